@@ -1,0 +1,36 @@
+"""One epoch of GRAPE's GloVe. Runs in the peers' environment, which has no torch."""
+
+import sys
+import time
+
+import numpy as np
+from ensmallen import Graph, models
+
+if __name__ == "__main__":
+    edges, result, learning_rate, alpha, x_max = sys.argv[1:]
+    graph = Graph.from_csv(
+        directed=False,
+        edge_path=edges,
+        edge_list_separator=",",
+        edge_list_header=False,
+        sources_column_number=0,
+        destinations_column_number=1,
+        edge_list_numeric_node_ids=True,
+        verbose=False,
+    )
+    graph.enable()  # GRAPE's own speed-up, at the price of memory
+    model = models.GloVe(
+        embedding_size=128,
+        epochs=1,
+        walk_length=41,  # it counts nodes, not steps
+        iterations=10,
+        window_size=10,
+        learning_rate=float(learning_rate),
+        alpha=float(alpha),
+        maximum_cooccurrence_count_threshold=int(x_max),
+        random_state=1,
+        verbose=False,
+    )
+    start = time.perf_counter()
+    center, context = model.fit_transform(graph)
+    np.savez(result, seconds=time.perf_counter() - start, center=center, context=context)

@@ -1,0 +1,121 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from torch_geometric_fair.cli import options
+from torch_geometric_fair.utils.errors import InputError
+
+
+class Model(StrEnum):
+    glove = "glove"
+    glove_meta = "glove-meta"
+
+
+class Debias(StrEnum):
+    monet = "monet"
+    none = "none"
+
+
+def _training(text: str, **limits: Any) -> Any:
+    return Option(help=text, rich_help_panel="Walks and training", **limits)
+
+
+def embed(
+    edges: Annotated[Path, Argument(help="An edge list: source, target and perhaps a weight.")],
+    nodes: Annotated[Path | None, Option(help=options.NODES_HELP)] = None,
+    sensitive: Annotated[list[str] | None, Option(help=options.SENSITIVE_HELP)] = None,
+    model: Annotated[Model, Option(help="glove-meta models the attribute apart.")] = Model.glove,
+    debias: Annotated[
+        Debias | None, Option(help="Default: monet if an attribute is named. none only audits it.")
+    ] = None,
+    strength: Annotated[
+        float | None, Option(min=0, max=1, help="MONET's λ. Only the default, 1, is a guarantee.")
+    ] = None,
+    keep_mean: Annotated[
+        bool, Option("--keep-mean", help="Move the groups to their common mean, not to 0.")
+    ] = False,
+    dim: Annotated[int, Option(min=1, max=4096, help="Dimensions of an embedding.")] = 128,
+    word2vec: Annotated[
+        bool, Option("--word2vec", help="Also write embeddings.txt, in word2vec's text format.")
+    ] = False,
+    holdout: Annotated[
+        float,
+        Option(min=0, max=0.5, help="Share of edges that test utility. 0 saves a training run."),
+    ] = 0.1,
+    epochs: Annotated[int, _training("Passes over the co-occurrences.", min=1)] = 5,
+    lr: Annotated[float, _training("The learning rate.")] = 0.1,
+    walks_per_node: Annotated[
+        int | None, _training("Default: 80 on small graphs, down to 10 on large ones.", min=1)
+    ] = None,
+    walk_length: Annotated[int, _training("Steps in a walk.", min=1)] = 40,
+    window_size: Annotated[int, _training("The largest distance that counts.", min=1)] = 10,
+    p: Annotated[float, _training("node2vec's return parameter.")] = 1.0,
+    q: Annotated[float, _training("node2vec's in-out parameter.")] = 1.0,
+    directed: Annotated[bool, _training("Follow edges in their direction only.")] = False,
+    max_entries_per_row: Annotated[
+        int | None, _training("Counts kept for a node. Default: 100 million over all.", min=1)
+    ] = None,
+    weight_column: Annotated[
+        str | None, Option(help="The edge list's weight column.", rich_help_panel=options.FILES)
+    ] = None,
+    weights: Annotated[
+        bool, Option(help="Use edge weights if there are any.", rich_help_panel=options.FILES)
+    ] = True,
+    kind: options.Kinds = None,
+    id_column: options.IdColumn = None,
+    unknown: options.Unknown = None,
+    header: options.Header = None,
+    edges_header: options.EdgesHeader = None,
+    nodes_header: options.NodesHeader = None,
+    out: options.Out = Path("out/embed"),
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+) -> None:
+    """Embed a graph without linear leakage of a sensitive attribute, and audit the result."""
+    debias = debias or (Debias.monet if sensitive else Debias.none)
+    if (nodes is None) != (not sensitive):
+        raise InputError("--nodes and --sensitive go together")
+    if not sensitive and (debias is Debias.monet or model is Model.glove_meta):
+        raise InputError("--debias monet and --model glove-meta need --nodes and --sensitive")
+    if debias is Debias.none and (strength is not None or keep_mean):
+        raise InputError("--strength and --keep-mean need --debias monet and an attribute")
+    if weight_column is not None and not weights:
+        raise InputError("--weight-column and --no-weights contradict each other")
+    options.use_threads(threads)
+
+    from torch_geometric_fair.io.edge_list import read_edge_list
+    from torch_geometric_fair.io.node_table import NodeTableSpec, read_node_attributes
+    from torch_geometric_fair.io.table import HeaderChoice
+    from torch_geometric_fair.pipelines import embed as pipeline
+
+    if nodes is None and edges_header is None:
+        edges_header = header  # there is no other file that it could mean
+    graph = read_edge_list(edges, HeaderChoice(edges_header, header), weight_column, weights)
+    table = None
+    if nodes is not None and sensitive:
+        choice = HeaderChoice(nodes_header, header)
+        spec = NodeTableSpec(nodes, sensitive, [*(kind or [])], id_column, unknown, choice)
+        table = read_node_attributes(spec, graph.ids, edges)
+    settings = pipeline.EmbedSettings(
+        model=model.value,
+        debias=debias.value,
+        strength=float(debias is Debias.monet) if strength is None else strength,
+        keep_mean=keep_mean,
+        dim=dim,
+        epochs=epochs,
+        lr=lr,
+        walks_per_node=walks_per_node,
+        walk_length=walk_length,
+        window_size=window_size,
+        p=p,
+        q=q,
+        directed=directed,
+        max_entries_per_row=max_entries_per_row,
+        holdout=holdout,
+        seed=seed,
+    )
+    progress = options.shows_progress()
+    report = pipeline.embed(graph, table, settings, out, word2vec=word2vec, progress=progress)
+    options.print_report(report, out)

@@ -1,0 +1,1 @@
+"""Private: files to tensors and back."""

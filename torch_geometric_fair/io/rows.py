@@ -1,0 +1,145 @@
+"""A delimited text file or a Parquet file as rows of text, with their line numbers."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from torch_geometric_fair.utils.errors import InputError
+
+_WHITESPACE = " "
+_SEPARATORS = ("\t", ";", ",", "|", _WHITESPACE)
+_COMMENT = re.compile(r"\s*[#%]([#%\s]|$)")  # "#tag" may be an id, so it is not a comment
+_SAMPLE_LINES = 200
+_CELLS_PER_CHUNK = 1_000_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    cells: pl.DataFrame  # stripped text; an empty cell is ""
+    lines: pl.Series
+    titles: list[tuple[int, list[str]]]  # rows at the top that are narrower than the rest
+    names: list[str] | None = None  # Parquet knows its column names
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[io.TextIOBase]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text; save it as UTF-8, or end its name in .gz or .parquet "
+            "if that is what it is"
+        ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}") from error
+
+
+def read_parquet(path: Path) -> pl.DataFrame:
+    try:
+        with path.open("rb") as file:  # polars would take a name for a glob or a URL
+            return pl.read_parquet(file)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from error
+
+
+def read_rows(path: Path) -> Rows:
+    if is_parquet(path):
+        frame = read_parquet(path)
+        frame = frame.select(pl.nth(i) for i, t in enumerate(frame.dtypes) if not t.is_nested())
+        cells = frame.select(pl.all().cast(pl.String).fill_null("").str.strip_chars())
+        return Rows(cells, pl.int_range(1, len(cells) + 1, eager=True), [], frame.columns)
+
+    with open_text(path) as file:
+        sample = list(islice((line for line in _lines(file) if line.strip()), _SAMPLE_LINES))
+    if not sample:
+        raise InputError(f"{path} is empty")
+    separator, width = _find_separator(sample)
+    with open_text(path) as file:
+        return _collect(path, _records(path, file, separator), width)
+
+
+def _lines(file: io.TextIOBase) -> Iterator[str]:
+    """Comments become empty lines, so that line numbers stay right."""
+    return ("\n" if _COMMENT.match(line) else line for line in file)
+
+
+def _reader(lines: Iterator[str], separator: str, strict: bool) -> Iterator[list[str]]:
+    if separator == _WHITESPACE:
+        lines = (line.replace("\t", " ").strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _find_separator(sample: list[str]) -> tuple[str, int]:
+    """The first separator that cuts most lines into the same number of fields, and that number."""
+    found = []
+    for separator in _SEPARATORS:
+        # Counted from the end, so that the body wins a tie with a title.
+        widths = [
+            len(row) for line in sample[::-1] for row in _reader(iter([line]), separator, False)
+        ]
+        width, count = Counter(widths).most_common(1)[0]
+        if width > 1:
+            found.append((separator, width))
+            if 2 * count > len(sample):
+                return separator, width
+    return found[0] if found else (",", 1)
+
+
+def _records(path: Path, file: io.TextIOBase, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = _reader(_lines(file), separator, strict=True)
+    line = 1
+    try:
+        for row in reader:
+            if any(row):
+                yield line, row
+            line = reader.line_num + 1  # type: ignore[attr-defined]
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: the quoting is broken ({error})") from error
+
+
+def _collect(path: Path, records: Iterator[tuple[int, list[str]]], width: int) -> Rows:
+    titles: list[tuple[int, list[str]]] = []
+    chunks: list[pl.DataFrame] = []
+    lines: list[int] = []
+    cells: list[str] = []
+
+    def flush() -> None:
+        flat = pl.Series(cells, dtype=pl.String).str.strip_chars()
+        columns = {str(i): flat.gather_every(width, i) for i in range(width)}
+        chunks.append(pl.DataFrame({**columns, "line": pl.Series(lines, dtype=pl.Int64)}))
+        cells.clear()
+        lines.clear()
+
+    for line, row in records:
+        if len(row) != width:
+            if len(row) < width and not (lines or chunks):
+                titles.append((line, row))
+                continue
+            if len(row) < width or any(row[width:]):
+                raise InputError(
+                    f"{path}, line {line}: found {len(row)} fields where other rows have {width}"
+                )
+        cells += row[:width]
+        lines.append(line)
+        if len(cells) >= _CELLS_PER_CHUNK:
+            flush()
+    flush()
+
+    frame = pl.concat(chunks, rechunk=True).filter(pl.any_horizontal(pl.exclude("line") != ""))
+    return Rows(frame.drop("line"), frame["line"], titles)

@@ -1,0 +1,1 @@
+"""Private: compiled loops. Arrays in, arrays out; callers validate every index first."""

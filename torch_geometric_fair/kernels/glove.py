@@ -1,0 +1,157 @@
+"""GloVe's forward pass, gradient and row-wise Adagrad update, fused, one tile at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from torch_geometric_fair.kernels.jit import inline, kernel
+from torch_geometric_fair.kernels.simd import (
+    LANES,
+    aligned_zeros,
+    load,
+    prefetch,
+    splat,
+    store,
+    total,
+)
+from torch_geometric_fair.kernels.tiles import Tiles
+
+_BIAS, _VECTOR_SUM, _BIAS_SUM = range(3)
+_PREFETCH_DISTANCE = 6
+
+
+class Side(NamedTuple):
+    """The centres' or the contexts' parameters, and their sums of squared gradients."""
+
+    topology: np.ndarray  # U or V
+    metadata: np.ndarray  # X or Y; it has no columns in plain GloVe
+    bias: np.ndarray
+    vector_sum: np.ndarray
+    bias_sum: np.ndarray
+
+
+def train_tile(
+    tiles: Tiles,
+    blocks: tuple[int, int],
+    sides: tuple[Side, Side],
+    lr: float,
+    x_max: float,
+    alpha: float,
+) -> tuple[float, int]:
+    """Updates ``sides`` in place. Returns the summed loss and the number of pairs."""
+    entries, counts = tiles.tile(*blocks)
+    target = np.log(np.ascontiguousarray(counts))
+    weight = np.minimum(target - np.float32(np.log(x_max)), 0)
+    weight *= np.float32(alpha)
+    np.exp(weight, out=weight)
+
+    dim, extra = sides[0].topology.shape[1], sides[0].metadata.shape[1]
+    copies = []
+    for side, block in zip(sides, blocks, strict=True):
+        nodes = tiles.blocks[block]
+        vectors, scalars = aligned_zeros(len(nodes), dim + extra), np.empty((len(nodes), 4), "f4")
+        _copy_in(*side, nodes, vectors, scalars)
+        copies += [vectors, scalars]
+    loss = _train(entries, target, weight, *copies, np.float32(lr), np.float32(1 / dim))
+    for i, (side, block) in enumerate(zip(sides, blocks, strict=True)):
+        _copy_out(*side, tiles.blocks[block], *copies[2 * i : 2 * i + 2])
+    return loss, len(entries)
+
+
+@inline
+def _copy_row(source: np.ndarray, target: np.ndarray, width: int) -> None:
+    for c in range(width):
+        target[c] = source[c]
+
+
+@kernel
+def _copy_in(
+    topology: np.ndarray,
+    metadata: np.ndarray,
+    bias: np.ndarray,
+    vector_sum: np.ndarray,
+    bias_sum: np.ndarray,
+    nodes: np.ndarray,
+    vectors: np.ndarray,
+    scalars: np.ndarray,
+) -> None:
+    dim = topology.shape[1]
+    for place, node in enumerate(nodes):
+        _copy_row(topology[node], vectors[place], dim)
+        for c in range(metadata.shape[1]):
+            vectors[place, dim + c] = metadata[node, c]
+        scalars[place, _BIAS] = bias[node]
+        scalars[place, _VECTOR_SUM] = vector_sum[node]
+        scalars[place, _BIAS_SUM] = bias_sum[node]
+
+
+@kernel
+def _copy_out(
+    topology: np.ndarray,
+    metadata: np.ndarray,
+    bias: np.ndarray,
+    vector_sum: np.ndarray,
+    bias_sum: np.ndarray,
+    nodes: np.ndarray,
+    vectors: np.ndarray,
+    scalars: np.ndarray,
+) -> None:
+    dim = topology.shape[1]
+    for place, node in enumerate(nodes):
+        _copy_row(vectors[place], topology[node], dim)
+        for c in range(metadata.shape[1]):
+            metadata[node, c] = vectors[place, dim + c]
+        bias[node] = scalars[place, _BIAS]
+        vector_sum[node] = scalars[place, _VECTOR_SUM]
+        bias_sum[node] = scalars[place, _BIAS_SUM]
+
+
+@kernel
+def _train(
+    entries: np.ndarray,
+    target: np.ndarray,
+    weight: np.ndarray,
+    center: np.ndarray,
+    center_scalars: np.ndarray,
+    context: np.ndarray,
+    context_scalars: np.ndarray,
+    lr: np.float32,
+    inverse_dim: np.float32,
+) -> float:
+    width, loss = center.shape[1], 0.0
+    for entry in range(len(entries)):
+        i, j = np.uint32(entries[entry, 0]), np.uint32(entries[entry, 1])
+        upcoming = np.uint64(min(entry + _PREFETCH_DISTANCE, len(entries) - 1))
+        next_i, next_j = entries[upcoming, 0], entries[upcoming, 1]
+        product = center_square = context_square = splat(0)
+        for c in range(0, width, LANES):
+            prefetch(center, next_i, c)
+            prefetch(context, next_j, c)
+            u, v = load(center, i, c), load(context, j, c)
+            product += u * v
+            center_square += u * u
+            context_square += v * v
+
+        biases = center_scalars[i, _BIAS] + context_scalars[j, _BIAS]
+        error = total(product) + biases - target[entry]
+        loss += weight[entry] * error * error
+        slope = np.float32(2) * weight[entry] * error
+        center_step = _adagrad(center_scalars, i, slope, total(context_square) * inverse_dim, lr)
+        context_step = _adagrad(context_scalars, j, slope, total(center_square) * inverse_dim, lr)
+        for c in range(0, width, LANES):
+            u, v = load(center, i, c), load(context, j, c)
+            store(center, i, c, u - splat(center_step) * v)
+            store(context, j, c, v - splat(context_step) * u)
+    return loss
+
+
+@inline
+def _adagrad(
+    scalars: np.ndarray, node: int, slope: float, partner_mean_square: float, lr: float
+) -> float:
+    """Updates the node's bias and sums, and returns the step for its vector."""
+    bias_sum = scalars[node, _BIAS_SUM] + slope * slope
+    vector_sum = scalars[node, _VECTOR_SUM] + slope * slope * partner_mean_square
+    scalars[node, _BIAS_SUM], scalars[node, _VECTOR_SUM] = bias_sum, vector_sum
+    scalars[node, _BIAS] -= lr * slope / np.sqrt(bias_sum)
+    return lr * slope / np.sqrt(vector_sum)

@@ -1,0 +1,36 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class RowAdagrad(torch.optim.Optimizer):
+    """Adagrad with one sum for each row: that of the row's mean squared gradients.
+
+    The fused kernels apply the same rule to the same state, so a checkpoint can move between them
+    and autograd.
+    """
+
+    def __init__(self, params: Iterable[Any], lr: float, initial_sum: float) -> None:
+        super().__init__(params, {"lr": lr, "initial_sum": initial_sum})
+
+    def sums(self, parameter: Tensor) -> Tensor:
+        state = self.state[parameter]
+        if not state:
+            state["sum"] = parameter.new_full((len(parameter),), self.defaults["initial_sum"])
+        return state["sum"]
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        loss = None if closure is None else closure()
+        with torch.no_grad():
+            for group in self.param_groups:
+                for parameter in group["params"]:
+                    if parameter.grad is not None:
+                        self._update(parameter, parameter.grad, group["lr"])
+        return loss
+
+    def _update(self, parameter: Tensor, gradient: Tensor, lr: float) -> None:
+        rows, sums = gradient.reshape(len(parameter), -1), self.sums(parameter)
+        sums += rows.square().mean(dim=1)
+        parameter.view_as(rows).addcmul_(rows, sums.rsqrt()[:, None], value=-lr)

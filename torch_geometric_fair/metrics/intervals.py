@@ -1,0 +1,43 @@
+"""Scores of held-out predictions, with standard errors from each row's influence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import norm, rankdata
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+def z_score(error_rate: float = 1 - CONFIDENCE) -> float:
+    return float(norm.isf(error_rate / 2))
+
+
+def auc_with_influence(scores: np.ndarray, positive: np.ndarray) -> tuple[float, np.ndarray]:
+    """The AUC, and terms whose squares add up to DeLong's estimate of its variance."""
+    ranks = rankdata(scores)
+    influence = np.empty(len(scores))
+    for side, sign in ((positive, 1.0), (~positive, -1.0)):
+        others_below = (ranks[side] - rankdata(scores[side])) / (~side).sum()
+        influence[side] = sign * (others_below - others_below.mean()) / side.sum()
+    count = positive.sum()
+    return float((ranks[positive].mean() - (count + 1) / 2) / (~positive).sum()), influence
+
+
+def share_interval(value: float, variance: float, smallest_group: int, z: float) -> Estimate:
+    """Wilson's interval for a score in [0, 1], at the sample size that its variance implies.
+
+    A score of exactly 0 or 1 shows no variance, so the size of the smallest group stands in.
+    """
+    spread = value * (1 - value)
+    size = spread / variance if min(spread, variance) > 1e-12 else smallest_group
+    shrink = 1 / (1 + z**2 / size)
+    centre = shrink * (value + z**2 / (2 * size))
+    half = shrink * z * float(np.sqrt(max(spread, 0) / size + z**2 / (4 * size**2)))
+    return Estimate(value, max(min(centre - half, value), 0.0), min(max(centre + half, value), 1.0))

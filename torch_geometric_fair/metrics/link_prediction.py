@@ -1,0 +1,82 @@
+"""How well the cosine of two embeddings tells edges from other pairs."""
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from torch_geometric_fair.metrics.intervals import (
+    Estimate,
+    auc_with_influence,
+    share_interval,
+    z_score,
+)
+
+_MAX_EDGES = 100_000
+_MIN_NON_EDGES = 10_000
+_SAMPLING_ROUNDS = 20
+
+
+def pair_keys(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
+    """One number for each edge, the same in both directions."""
+    return edge_index.min(axis=0).astype(np.int64) * num_nodes + edge_index.max(axis=0)
+
+
+def hold_out_edges(edge_index: np.ndarray, num_nodes: int, share: float, seed: int) -> np.ndarray:
+    """Marks a share of the linked pairs, with all their edges. Each node keeps a neighbour."""
+    keys, pair_of_edge = np.unique(pair_keys(edge_index, num_nodes), return_inverse=True)
+    order = np.random.default_rng(seed).permutation(len(keys))
+    order = order[keys[order] // num_nodes != keys[order] % num_nodes]
+    ends = np.stack(np.divmod(keys[order], num_nodes), axis=1)
+    first_of_a_node = np.unique(ends.ravel(), return_index=True)[1] // 2
+    held = np.zeros(len(keys), dtype=bool)
+    held[np.delete(order, first_of_a_node)[::-1][: round(share * len(order))]] = True
+    return held[pair_of_edge]
+
+
+def link_auc(
+    embeddings: np.ndarray,
+    edge_index: np.ndarray,
+    other_edges: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    seed: int = 0,
+) -> Estimate | None:
+    """The AUC of edges against uniformly drawn non-edges; ``None`` if there are none of either.
+
+    ``other_edges`` are not scored, and are not drawn as non-edges. With ``groups`` (NaN is
+    unknown), both ends of every pair are in one group.
+    """
+    num_nodes, generator = len(embeddings), np.random.default_rng(seed)
+    groups = np.zeros(num_nodes) if groups is None else groups
+    source, target = edge_index
+    usable = (groups[source] == groups[target]) & (source != target)
+    keys = np.unique(pair_keys(edge_index[:, usable], num_nodes))
+    if len(keys) == 0:
+        return None
+    edges = np.stack(np.divmod(generator.permutation(keys)[:_MAX_EDGES], num_nodes))
+    if other_edges is not None:
+        keys = np.union1d(keys, pair_keys(other_edges, num_nodes))
+    non_edges = _draw_non_edges(keys, groups, max(edges.shape[1], _MIN_NON_EDGES), generator)
+    if non_edges.size == 0:
+        return None
+
+    first, second = np.concatenate([edges, non_edges], axis=1)
+    scores = np.einsum("ij,ij->i", normalize(embeddings[first]), normalize(embeddings[second]))
+    auc, influence = auc_with_influence(scores, np.arange(len(scores)) < edges.shape[1])
+    return share_interval(auc, float(np.square(influence).sum()), edges.shape[1], z_score())
+
+
+def _draw_non_edges(
+    linked: np.ndarray, groups: np.ndarray, count: int, generator: np.random.Generator
+) -> np.ndarray:
+    nodes = np.argsort(groups, kind="stable")[: np.count_nonzero(~np.isnan(groups))]
+    _, starts, sizes = np.unique(groups[nodes], return_index=True, return_counts=True)
+    squares = sizes.astype(float) ** 2
+    found = np.empty((2, 0), dtype=np.int64)
+    for _ in range(_SAMPLING_ROUNDS):
+        group = generator.choice(len(sizes), count, p=squares / squares.sum())
+        pairs = nodes[starts[group] + generator.integers(sizes[group], size=(2, count))]
+        keys = pair_keys(pairs, len(groups))
+        is_edge = linked[np.searchsorted(linked, keys).clip(max=len(linked) - 1)] == keys
+        found = np.concatenate([found, pairs[:, ~is_edge & (pairs[0] != pairs[1])]], axis=1)
+        if found.shape[1] >= count:
+            break
+    return found[:, :count]

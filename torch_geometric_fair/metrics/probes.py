@@ -1,0 +1,160 @@
+"""Fresh models that try to read an attribute from embeddings, scored by cross-validation."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR
+from sklearn.utils.class_weight import compute_sample_weight
+from threadpoolctl import threadpool_limits
+
+from torch_geometric_fair.metrics.intervals import (
+    Estimate,
+    auc_with_influence,
+    share_interval,
+    z_score,
+)
+
+PROBES = ("linear", "mlp", "rbf", "trees")
+FOLDS = 5
+# In cross-validation each pair of rows meets twice, with either one as the test row. That doubles
+# the variance of a score on pure noise, compared with an independent test set.
+_CROSS_VALIDATION_VARIANCE = 2.0
+
+
+@dataclass(frozen=True)
+class ProbeScore:
+    """Classes get all but ``r2``, and a number gets ``r2`` alone."""
+
+    probe: str
+    beats_chance: bool
+    auc: Estimate | None = None
+    accuracy: Estimate | None = None
+    balanced_accuracy: float | None = None
+    r2: Estimate | None = None
+
+    @property
+    def headline(self) -> Estimate:
+        score = self.auc or self.r2
+        assert score is not None
+        return score
+
+
+def probe_classes(
+    probe: str, x: np.ndarray, y: np.ndarray, false_alarm_rate: float, seed: int
+) -> ProbeScore:
+    """``y`` numbers the classes from 0, and each has at least ``FOLDS`` rows."""
+    sizes = np.bincount(y)
+    classes = [1] if len(sizes) == 2 else list(range(len(sizes)))
+    auc, influence, predicted = 0.0, np.zeros(len(y)), np.empty_like(y)
+    for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(x, y):
+        weight = compute_sample_weight("balanced", y[train])
+        model, x_test = _fit(_classifier(probe, len(train), seed), x, y, train, test, weight)
+        if isinstance(model, SVC):
+            scores = model.decision_function(x_test).reshape(len(test), -1)
+        else:
+            scores = model.predict_proba(x_test)[:, classes]
+        predicted[test] = model.predict(x_test)
+        # Each fold is ranked by itself, as the models' scores are not on one scale.
+        for column, label in enumerate(classes):
+            part, terms = auc_with_influence(scores[:, column], y[test] == label)
+            auc += part / (FOLDS * len(classes))
+            influence[test] += terms / (FOLDS * len(classes))
+
+    correct = predicted == y
+    accuracy = float(correct.mean())
+    variance = _CROSS_VALIDATION_VARIANCE * float(np.square(influence).sum())
+    accuracy_variance = _CROSS_VALIDATION_VARIANCE * float(correct.var()) / len(y)
+    auc, smallest = min(auc, 1.0), int(sizes.min())
+    return ProbeScore(
+        probe,
+        beats_chance=share_interval(auc, variance, smallest, z_score(false_alarm_rate)).low > 0.5,
+        auc=share_interval(auc, variance, smallest, z_score()),
+        accuracy=share_interval(accuracy, accuracy_variance, len(y), z_score()),
+        balanced_accuracy=float((np.bincount(y, correct) / sizes).mean()),
+    )
+
+
+def probe_number(
+    probe: str, x: np.ndarray, y: np.ndarray, false_alarm_rate: float, seed: int
+) -> ProbeScore:
+    y = (y - y.mean()) / y.std()
+    errors = np.empty(len(y))
+    for train, test in KFold(FOLDS, shuffle=True, random_state=seed).split(x):
+        model, x_test = _fit(_regressor(probe, len(train), seed), x, y, train, test, None)
+        errors[test] = (model.predict(x_test) - y[test]) ** 2
+    r2 = 1 - float(errors.mean())
+    variance = _CROSS_VALIDATION_VARIANCE * np.var(errors - errors.mean() * y**2) / len(y)
+    error = float(np.sqrt(variance))
+    return ProbeScore(
+        probe,
+        beats_chance=r2 - z_score(false_alarm_rate) * error > 0,
+        r2=Estimate(r2, r2 - z_score() * error, min(r2 + z_score() * error, 1.0)),
+    )
+
+
+def _fit(
+    model: Any,
+    x: np.ndarray,
+    y: np.ndarray,
+    train: np.ndarray,
+    test: np.ndarray,
+    weight: np.ndarray | None,
+) -> tuple[Any, np.ndarray]:
+    scaler = StandardScaler().fit(x[train])
+    # The products are too small for BLAS to gain from threads.
+    limits = {"blas": 1, "openmp": torch.get_num_threads()}
+    with threadpool_limits(limits), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model.fit(scaler.transform(x[train]), y[train], sample_weight=weight)
+    return model, scaler.transform(x[test])
+
+
+def _mlp_settings(rows: int, seed: int) -> dict[str, Any]:
+    batch_size = min(128, rows)
+    return {
+        "hidden_layer_sizes": (64,),
+        "alpha": 0.1,
+        "learning_rate_init": 0.005,
+        "batch_size": batch_size,
+        "max_iter": int(np.clip(1000 * batch_size // rows, 10, 200)),
+        "random_state": seed,
+    }
+
+
+def _tree_settings(rows: int, seed: int) -> dict[str, Any]:
+    return {
+        "max_iter": 60,
+        "learning_rate": 0.15,
+        "max_leaf_nodes": 16,
+        "max_bins": 63,
+        "min_samples_leaf": int(np.clip(rows // 20, 2, 20)),
+        "early_stopping": False,
+        "random_state": seed,
+    }
+
+
+def _classifier(probe: str, rows: int, seed: int) -> Any:
+    return {
+        "linear": LogisticRegression(max_iter=300),
+        "mlp": MLPClassifier(**_mlp_settings(rows, seed)),
+        "rbf": SVC(),
+        "trees": HistGradientBoostingClassifier(**_tree_settings(rows, seed)),
+    }[probe]
+
+
+def _regressor(probe: str, rows: int, seed: int) -> Any:
+    return {
+        "linear": RidgeCV(alphas=np.logspace(-2, 5, 8)),
+        "mlp": MLPRegressor(**_mlp_settings(rows, seed)),
+        "rbf": SVR(),
+        "trees": HistGradientBoostingRegressor(**_tree_settings(rows, seed)),
+    }[probe]

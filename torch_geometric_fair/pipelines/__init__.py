@@ -1,0 +1,1 @@
+"""Private: one job each, from files to a report."""

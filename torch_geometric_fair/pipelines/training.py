@@ -1,0 +1,54 @@
+"""A Trainer that writes no files and says nothing but its progress."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pytorch_lightning as pl
+from tqdm import tqdm
+
+
+class _ProgressBar(pl.Callback):
+    def __init__(self, bar: tqdm) -> None:
+        self._bar = bar
+
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self._bar.reset(total=trainer.estimated_stepping_batches)
+
+    def on_train_batch_end(self, *args: Any) -> None:
+        self._bar.update()
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    logger = logging.getLogger("pytorch_lightning")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="pytorch_lightning")
+            yield
+    finally:
+        logger.setLevel(level)
+
+
+def fit(
+    module: pl.LightningModule,
+    data: pl.LightningDataModule,
+    epochs: int,
+    label: str,
+    progress: bool,
+) -> None:
+    with _quiet_lightning(), tqdm(desc=label, leave=False, disable=not progress) as bar:
+        trainer = pl.Trainer(
+            accelerator="cpu",
+            max_epochs=epochs,
+            callbacks=[_ProgressBar(bar)],
+            logger=False,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=False,
+        )
+        trainer.fit(module, data)

@@ -1,0 +1,151 @@
+from typing import Literal
+
+import numpy as np
+import torch
+from torch_geometric.data import Data
+from torch_geometric.transforms import BaseTransform
+
+from torch_geometric_fair.kernels.cooccurrence import MAX_PLACES, RowCounter
+from torch_geometric_fair.kernels.sparse_rows import to_coordinates
+from torch_geometric_fair.kernels.walks import random_walks
+from torch_geometric_fair.utils.adjacency import as_edges, weighted_csr
+from torch_geometric_fair.utils.checks import check_at_least, check_positive
+from torch_geometric_fair.utils.errors import InputError
+
+_AUTO_TOTAL_ENTRIES = 100_000_000
+
+
+class RandomWalkCooccurrence(BaseTransform):
+    r"""Counts how often nodes meet on random walks: the input of :class:`GloVe`.
+
+    Two nodes :math:`k \le` ``window_size`` steps apart in a walk add :math:`1/k` to
+    :math:`C_{ij}` and :math:`C_{ji}`. The result is ``data.cooccurrence_index`` ``[2, nnz]``,
+    sorted, and ``data.cooccurrence_weight`` ``[nnz]``. A seed gives the same result on any
+    number of threads.
+
+    Reads ``data.edge_index``, or else ``data.adj_t``. Repeated edges add up their weights.
+
+    Args:
+        walk_length: Steps in a walk. A walk ends early at a node with no way out.
+        walks_per_node: Walks that start at each node.
+        window_size: The largest distance that counts.
+        p: node2vec's return parameter: a step back is weighted by :math:`1/p`.
+        q: node2vec's in-out parameter: a step away is weighted by :math:`1/q`.
+        directed: Follow edges in their direction only. Otherwise an edge may be listed in one
+            direction or both, and weighs as much as its heavier direction.
+        weight_attr: The attribute with the edge weights, or ``None`` to ignore all weights.
+            The default one may be absent.
+        node_mask_attr: A boolean node attribute. Other nodes are walked through, then dropped
+            from the walks before distances are measured.
+        max_entries_per_row: Keeps only the largest counts of each row, which can make :math:`C`
+            asymmetric. ``'auto'`` shares 100 million entries (2 GB) equally among the nodes,
+            and ``None`` keeps all.
+        seed: The seed of the walks.
+    """
+
+    def __init__(
+        self,
+        walk_length: int = 40,
+        walks_per_node: int = 10,
+        window_size: int = 10,
+        *,
+        p: float = 1.0,
+        q: float = 1.0,
+        directed: bool = False,
+        weight_attr: str | None = "edge_weight",
+        node_mask_attr: str | None = None,
+        max_entries_per_row: int | Literal["auto"] | None = "auto",
+        seed: int = 0,
+    ) -> None:
+        check_at_least(
+            1, walk_length=walk_length, walks_per_node=walks_per_node, window_size=window_size
+        )
+        check_at_least(0, seed=seed)
+        check_positive(p=p, q=q)
+        if max_entries_per_row is not None and max_entries_per_row != "auto":
+            check_at_least(1, max_entries_per_row=max_entries_per_row)
+        self.walk_length = walk_length
+        self.walks_per_node = walks_per_node
+        self.window_size = window_size
+        self.p = p
+        self.q = q
+        self.directed = directed
+        self.weight_attr = weight_attr
+        self.node_mask_attr = node_mask_attr
+        self.max_entries_per_row = max_entries_per_row
+        self.seed = seed
+
+    def forward(self, data: Data) -> Data:
+        index, weight = to_coordinates(self._walk(data), data.num_nodes)
+        data.cooccurrence_index = torch.from_numpy(index)
+        data.cooccurrence_weight = torch.from_numpy(weight)
+        return data
+
+    def _walk(self, data: Data) -> RowCounter:
+        if not isinstance(data, Data):
+            raise InputError(
+                f"expected a Data object, got {type(data).__name__}; "
+                "convert a heterogeneous graph with to_homogeneous()"
+            )
+        adjacency = data.edge_index if "edge_index" in data else getattr(data, "adj_t", None)
+        if adjacency is None:
+            raise InputError("the graph is empty: it has neither edge_index nor adj_t")
+        num_nodes = data.num_nodes
+        self._check_size(num_nodes)
+        edge_index, values = as_edges(adjacency, num_nodes)
+        graph = weighted_csr(edge_index, self._weights(data, values), num_nodes, self.directed)
+        keep = self._counted_nodes(data, num_nodes)
+
+        walks = random_walks(
+            graph.indptr,
+            graph.indices,
+            graph.data,
+            walk_length=self.walk_length,
+            walks_per_node=self.walks_per_node,
+            p=self.p,
+            q=self.q,
+            keep=keep,
+            seed=self.seed,
+        )
+        window = min(self.window_size, self.walk_length)
+        return RowCounter(walks, num_nodes, window, self._cap(int(keep.sum())))
+
+    def _check_size(self, num_nodes: int) -> None:
+        places = num_nodes * self.walks_per_node * (self.walk_length + 1)
+        if places > MAX_PLACES:
+            raise InputError(
+                f"the walks would visit {places:,} nodes, over the limit of {MAX_PLACES:,}; "
+                "lower walks_per_node or walk_length"
+            )
+
+    def _weights(self, data: Data, matrix_values: torch.Tensor | None) -> torch.Tensor | None:
+        if self.weight_attr is None:
+            return None
+        if self.weight_attr in data:
+            return data[self.weight_attr]
+        if self.weight_attr != "edge_weight":
+            raise InputError(f"the graph has no attribute {self.weight_attr!r} (weight_attr)")
+        return matrix_values
+
+    def _counted_nodes(self, data: Data, num_nodes: int) -> np.ndarray:
+        name = self.node_mask_attr
+        if name is None:
+            return np.ones(num_nodes, dtype=bool)
+        if name not in data:
+            raise InputError(f"the graph has no attribute {name!r} (node_mask_attr)")
+        mask = data[name]
+        if mask.dtype != torch.bool or mask.shape != (num_nodes,):
+            raise InputError(f"{name!r} must be a boolean vector with {num_nodes} entries")
+        if not mask.any():
+            raise InputError(f"{name!r} selects no node")
+        return mask.cpu().contiguous().numpy()
+
+    def _cap(self, num_counted: int) -> int:
+        cap = self.max_entries_per_row
+        if cap == "auto":
+            cap = max(1, _AUTO_TOTAL_ENTRIES // num_counted)
+        return min(cap or num_counted, num_counted)
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({settings})"

@@ -1,0 +1,1 @@
+"""Private: argument checks and conversions that every layer shares."""
