@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+ENV := .venv/installed
+
+.PHONY: demo test lint test-sparse benchmark-polblogs benchmark-glove
+
+demo: $(ENV)
+	$(BIN)/pyg-fair demo
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: $(ENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(ENV): requirements-dev.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
+	touch $@
+
+benchmark-polblogs: $(ENV)
+	$(BIN)/python -m benchmarks.polblogs
+
+benchmark-glove: $(ENV) .venv-grape/installed
+	$(BIN)/python -m benchmarks.glove_speed .venv-grape/bin/python
+
+.venv-grape/installed:
+	$(PYTHON) -m venv .venv-grape
+	.venv-grape/bin/pip install --quiet ensmallen==0.8.100
+	touch $@
+
+# Built beside .venv and not into it, so that `make test` goes on testing a bare install.
+.venv-sparse/installed: | $(ENV)
+	$(BIN)/pip install --quiet setuptools wheel
+	$(BIN)/pip install --no-build-isolation --no-deps --upgrade --target .venv-sparse \
+		torch_scatter==2.1.2 torch_sparse==0.6.18
+	touch $@
+
+test-sparse: $(ENV) .venv-sparse/installed
+	PYTHONPATH=.venv-sparse $(BIN)/python -c "import torch_scatter, torch_sparse"
+	PYTHONPATH=.venv-sparse $(BIN)/pytest --numprocesses 2 --dist worksteal
