@@ -94,7 +94,7 @@ def _drain(
 
 @kernel
 def _keep_largest(nodes: np.ndarray, values: np.ndarray, cap: int) -> None:
-    """Moves the ``cap`` largest to the front. Ties are thinned evenly, to favour no range of ids."""
+    """Moves the ``cap`` largest to the front. Ties are thinned evenly, favouring no ids."""
     threshold = _select(values.copy(), len(values) - cap)
     ties, room = 0, cap
     for value in values:

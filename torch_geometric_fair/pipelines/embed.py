@@ -77,7 +77,7 @@ class _Embedder:
         settings = self.settings
         torch.manual_seed(settings.seed)
         model = GloVe(
-            counts.num_nodes,
+            counts.data.num_nodes,
             settings.dim,
             self.attributes if debias or settings.model == "glove-meta" else None,
             strength=settings.strength if debias else 0.0,
