@@ -1,0 +1,86 @@
+"""Graphs, trainers and independent answers that several test files use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import pytorch_lightning as pl
+import torch
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.preprocessing import scale
+from torch_geometric.data import Data
+
+ROOT = Path(__file__).parent.parent
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+
+def planted_graph(num_nodes=120, seed=0):
+    """Links follow ``group`` and, independently of it, ``y``. The features hint at both."""
+    generator = torch.Generator().manual_seed(seed)
+    group, y = torch.arange(num_nodes) % 2, torch.arange(num_nodes) // 2 % 3
+    odds = (1 + 5 * (group[:, None] == group)) * (1 + 9 * (y[:, None] == y))
+    linked = (
+        torch.rand(odds.shape, generator=generator) < odds * 12 * num_nodes / odds.sum()
+    ).triu(1)
+    x = torch.randn(num_nodes, 8, generator=generator)
+    x[:, 0] += 2 * group
+    x[torch.arange(num_nodes), 1 + y] += 2
+    return Data(x=x, edge_index=(linked | linked.T).nonzero().T.contiguous(), group=group, y=y)
+
+
+def trainer(epochs=1, **options):
+    quiet = {
+        "accelerator": "cpu",
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_model_summary": False,
+        "enable_progress_bar": False,
+    }
+    return pl.Trainer(max_epochs=epochs, **{**quiet, **options})
+
+
+def dense_projector(columns, strength=1.0):
+    """I − λ M M⁺, with n × n entries."""
+    columns = columns.double()
+    identity = torch.eye(len(columns), dtype=torch.float64)
+    return identity - strength * columns @ torch.linalg.pinv(columns, rtol=1e-7)
+
+
+def one_hot(classes):
+    return torch.nn.functional.one_hot(classes).double()
+
+
+def relative_leakage(embeddings, columns):
+    embeddings, columns = embeddings.detach().double(), columns.double()
+    return float((columns.T @ embeddings).norm() / (columns.norm() * embeddings.norm()))
+
+
+def probe_accuracy(embeddings, classes, model=None):
+    x = scale(np.asarray(torch.as_tensor(embeddings).detach().double()))
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    return cross_val_score(model or LogisticRegression(), x, np.asarray(classes), cv=folds).mean()
+
+
+def run_python(*arguments, cwd):
+    """Runs a script in a process of its own, as DDP needs, and returns what it printed."""
+    paths = [str(ROOT), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    environment = {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(str(ROOT / path) for path in paths),
+        "GLOO_SOCKET_IFNAME": "lo",
+        "OMP_NUM_THREADS": "1",
+    }
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+from sklearn.metrics.pairwise import cosine_similarity
+
+from tests.helpers import planted_graph
+from torch_geometric_fair.metrics.link_prediction import hold_out_edges, link_auc
+
+
+@pytest.mark.parametrize("within", [False, True])
+def test_the_sampled_auc_is_that_of_all_pairs(within):
+    data = planted_graph()
+    x, edges, group = data.x.numpy(), data.edge_index.numpy(), data.group.double().numpy()
+    linked = np.zeros((120, 120))
+    linked[tuple(edges)] = 1
+    pairs = np.triu(group[:, None] == group if within else np.ones((120, 120), bool), 1)
+    expected = roc_auc_score(linked[pairs], cosine_similarity(x)[pairs])
+    found = link_auc(x, edges, groups=group if within else None)
+    assert found.value == pytest.approx(expected, abs=0.01)
+
+
+def test_a_complete_graph_has_no_auc():
+    assert link_auc(np.eye(3), np.array([[0, 0, 1], [1, 2, 2]])) is None
+
+
+@given(st.integers(0, 1000), st.floats(0, 0.5))
+def test_held_out_pairs_leave_training_whole_and_strand_no_node(seed, share):
+    edges = np.random.default_rng(seed).integers(15, size=(2, 60))
+    held = hold_out_edges(edges, 15, share, seed)
+    train, test = ({frozenset(edge) for edge in edges.T[rows].tolist()} for rows in (~held, held))
+    assert not train & test
+    assert set().union(*train) == set(edges.ravel())
+    assert len(test) == round(share * sum(len(pair) == 2 for pair in train | test))
