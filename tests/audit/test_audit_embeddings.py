@@ -1,6 +1,7 @@
 import json
 import re
 
+import numpy as np
 import pytest
 import torch
 from scipy.stats import norm
@@ -70,7 +71,9 @@ def test_a_number_gets_r2_and_several_attributes_give_the_worst():
     age = x[:, 0] + torch.randn(300)
     alone = audit_embeddings(x, age).to_dict()["leakage"]
     assert alone["strongest_probe_auc"] is None
-    assert alone["strongest_probe_r2"] == pytest.approx(0.5, abs=0.1)
+    assert alone["strongest_probe_r2"] == pytest.approx(
+        np.corrcoef(x[:, 0], age)[0, 1] ** 2, abs=0.03
+    )
 
     x[:, 1] += 8 * classes
     report = audit_embeddings(x, [torch.randint(2, (300,)), classes], names=["coin", "town"])

@@ -108,15 +108,17 @@ def test_counting_in_the_data_module_equals_counting_first(data):
 
 
 @pytest.mark.parametrize("fused", [True, False])
-@pytest.mark.parametrize("stop", [{"epochs": 2}, {"max_steps": 3}], ids=["epoch", "mid-epoch"])
-def test_a_resumed_run_equals_an_unbroken_one(data, tmp_path, fused, stop):
+@pytest.mark.parametrize("every", [{"every_n_epochs": 1}, {"every_n_train_steps": 4}], ids=str)
+def test_a_run_resumed_from_any_checkpoint_equals_an_unbroken_one(data, tmp_path, fused, every):
+    saver = pl.callbacks.ModelCheckpoint(tmp_path, save_top_k=-1, **every)
+    options = {"fused": fused, "batch_size": 2048}
     unbroken = GloVe(120, 8, data.group)
-    broken, resumed = copy.deepcopy(unbroken), GloVe(120, 8, data.group)
-    fit(unbroken, data, fused=fused)
-    fit(broken, data, fused=fused, **stop).trainer.save_checkpoint(tmp_path / "stop.ckpt")
-    assert not torch.equal(broken(), unbroken())
-    fit(resumed, data, fused=fused, resume=tmp_path / "stop.ckpt")
-    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
+    fit(unbroken, data, enable_checkpointing=True, callbacks=saver, **options)
+    checkpoints = list(tmp_path.iterdir())
+    assert len(checkpoints) >= 3
+    for checkpoint in checkpoints:
+        resumed = fit(GloVe(120, 8, data.group), data, resume=checkpoint, **options).model
+        torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)
 
 
 def test_the_kernel_path_writes_checkpoints_that_load_without_pickle(data, tmp_path):

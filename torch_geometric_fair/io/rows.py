@@ -86,7 +86,7 @@ def _reader(lines: Iterator[str], separator: str, strict: bool) -> Iterator[list
 
 
 def _find_separator(sample: list[str]) -> tuple[str, int]:
-    """The first separator that cuts most lines into the same number of fields, and that number."""
+    """The separator that cuts the most lines into the same number of fields, and that number."""
     found = []
     for separator in _SEPARATORS:
         # Counted from the end, so that the body wins a tie with a title.
@@ -95,10 +95,10 @@ def _find_separator(sample: list[str]) -> tuple[str, int]:
         ]
         width, count = Counter(widths).most_common(1)[0]
         if width > 1:
-            found.append((separator, width))
-            if 2 * count > len(sample):
-                return separator, width
-    return found[0] if found else (",", 1)
+            # Values hold spaces far more often than a table's rows differ in length.
+            is_last_resort = separator == _WHITESPACE and any(2 * f[0] > len(sample) for f in found)
+            found.append((0 if is_last_resort else count, separator, width))
+    return max(found, key=lambda candidate: candidate[0], default=(0, ",", 1))[1:]
 
 
 def _records(path: Path, file: io.TextIOBase, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -84,7 +84,7 @@ class GloVeDataModule(pl.LightningDataModule):
             columns, shifts = generator.permutation(size), generator.permutation(size)
             return lambda step: Round(tiles, np.roll(columns, shifts[step]).tolist())
 
-        return StepStream(size, plan_epoch)
+        return StepStream(self.trainer, size, plan_epoch)
 
     def _batches(self) -> StepStream:
         index, counts = self._pairs
@@ -102,7 +102,7 @@ class GloVeDataModule(pl.LightningDataModule):
 
             return batch_at
 
-        return StepStream(-(-len(counts) // size), plan_epoch)
+        return StepStream(self.trainer, -(-len(counts) // size), plan_epoch)
 
 
 def _check_cooccurrences(data: Data) -> None:

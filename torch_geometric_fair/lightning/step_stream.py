@@ -1,33 +1,40 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import pytorch_lightning as pl
+
 
 class StepStream:
-    """A data loader whose batches depend on the epoch and step alone.
+    """A data loader whose batches depend on the epoch and step alone, so a run resumes exactly.
 
-    Lightning stores its position in checkpoints, so a run resumes exactly, even within an epoch.
+    Lightning restores a loader's state only within an epoch, so the epoch is the Trainer's.
     """
 
-    def __init__(self, steps_per_epoch: int, plan_epoch: Callable[[int], Callable[[int], Any]]):
+    def __init__(
+        self,
+        trainer: pl.Trainer | None,
+        steps_per_epoch: int,
+        plan_epoch: Callable[[int], Callable[[int], Any]],
+    ) -> None:
+        self._trainer = trainer
         self._steps_per_epoch = steps_per_epoch
         self._plan_epoch = plan_epoch
-        self._position = 0
+        self._epoch, self._step = -1, 0
 
     def __len__(self) -> int:
         return self._steps_per_epoch
 
     def __iter__(self) -> Iterator[Any]:
-        planned = None
-        for _ in range(len(self)):
-            epoch, step = divmod(self._position, len(self))
-            if epoch != planned:
-                planned, batch_at = epoch, self._plan_epoch(epoch)
-            self._position += 1
-            yield batch_at(step)
+        epoch = self._epoch + 1 if self._trainer is None else self._trainer.current_epoch
+        if epoch != self._epoch:
+            self._epoch, self._step = epoch, 0
+        batch_at = self._plan_epoch(epoch)
+        while self._step < len(self):
+            self._step += 1
+            yield batch_at(self._step - 1)
 
     def state_dict(self) -> dict[str, int]:
-        return {"position": self._position, "steps_per_epoch": len(self)}
+        return {"epoch": self._epoch, "step": self._step}
 
     def load_state_dict(self, state: dict[str, int]) -> None:
-        # Another number of threads or processes cuts an epoch into another number of steps.
-        self._position = state["position"] * len(self) // state["steps_per_epoch"]
+        self._epoch, self._step = state["epoch"], state["step"]
