@@ -64,6 +64,7 @@ def test_the_kind_is_said_and_can_be_set(write):
     ("text", "column", "message"),
     [
         (CLEAN, "gender", "no column 'gender'.*id, sex, age"),
+        (CLEAN + "d,male,about 30\n", "age", "line 5.*not a finite number"),
         (CLEAN, "id", "holds the node ids"),
         ("id,sex\nx,m\ny,f\n", "sex", "no id in id matches a node of edges.csv"),
         ("id,sex\na,m\nb,M\nz,f\n", "sex", r"sex has only one value \(m\)"),

@@ -13,6 +13,7 @@ from torch_geometric_fair.utils.attributes import Attribute, check_some_vary
 from torch_geometric_fair.utils.errors import InputError
 
 _MAX_CODED_CLASSES = 32
+_MAX_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -83,16 +84,15 @@ def _parse_column(
     table: Table, column: int, kind: str, unknown: list[str] | None
 ) -> tuple[Attribute, list[str]]:
     name, text = table.title(column), table.cells.to_series(column)
-    folded = text.str.to_lowercase().str.replace_all(r"\s+", " ").str.normalize("NFC")
+    folded = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
     markers = MISSING if unknown is None else ["", *(marker.strip().lower() for marker in unknown)]
     known = ~folded.is_in(markers)
     numbers = parse_numbers(text)
     distinct = numbers.filter(known).drop_nulls().unique()
     all_numbers = numbers.filter(known).is_finite().fill_null(False).all()
     are_codes = len(distinct) <= _MAX_CODED_CLASSES and (distinct == distinct.floor()).all()
-    # Many different numbers with a stray word among them are numbers with a mistake.
-    is_numeric = all_numbers or len(distinct) > _MAX_CODED_CLASSES
-    categorical = kind == "categorical" or (kind == "auto" and (are_codes or not is_numeric))
+    # Fractions or many different numbers, with a stray word among them, are numbers with a mistake.
+    categorical = kind == "categorical" or (kind == "auto" and are_codes)
 
     # Among class codes -1 means unknown, unless it is one of only two classes.
     if categorical and unknown is None and len(distinct) > 2 and (distinct < 0).sum() == 1:
@@ -122,7 +122,10 @@ def _check_repeats(table: Table, ids: pl.Series, column: int, attribute: Attribu
 
 
 def _describe(attribute: Attribute) -> str:
-    taken_as = f"{len(attribute.distinct)} classes" if attribute.categorical else "a number"
+    taken_as = "a number"
+    if attribute.categorical:
+        labels = [attribute.label(value) for value in attribute.distinct.tolist()]
+        taken_as = f"{len(labels)} classes{f' {labels}' if len(labels) <= _MAX_LISTED else ''}"
     return (
         f"“{attribute.name}” is taken as {taken_as} (--kind sets this), "
         f"known for {int(attribute.known.sum()):,} of {len(attribute.values):,} nodes."
