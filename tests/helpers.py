@@ -12,7 +12,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.preprocessing import scale
-from torch_geometric.data import Data
+from torch_geometric.data import Data, HeteroData
 
 ROOT = Path(__file__).parent.parent
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -30,6 +30,23 @@ def planted_graph(num_nodes=120, seed=0):
     x[:, 0] += 2 * group
     x[torch.arange(num_nodes), 1 + y] += 2
     return Data(x=x, edge_index=(linked | linked.T).nonzero().T.contiguous(), group=group, y=y)
+
+
+def hetero_graph():
+    people, data = planted_graph(), HeteroData()
+    data["user"].update({key: people[key] for key in ("x", "y", "group")})
+    data["item"].x = torch.randn(20, 8)
+    data["user", "knows", "user"].edge_index = people.edge_index
+    likes = torch.stack([torch.arange(120), torch.arange(120) % 20])
+    data["user", "likes", "item"].edge_index = likes
+    data["item", "liked_by", "user"].edge_index = likes.flip(0)
+    return data
+
+
+def with_masks(store):
+    part = torch.arange(len(store.y)) // 6 % 4
+    store.train_mask, store.val_mask, store.test_mask = part < 2, part == 2, part == 3
+    return store
 
 
 def trainer(epochs=1, **options):

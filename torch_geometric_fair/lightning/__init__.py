@@ -1,4 +1,6 @@
 from torch_geometric_fair.lightning.glove_data_module import GloVeDataModule
 from torch_geometric_fair.lightning.glove_module import GloVeModule
+from torch_geometric_fair.lightning.node_classifier_data_module import NodeClassifierDataModule
+from torch_geometric_fair.lightning.node_classifier_module import NodeClassifierModule
 
-__all__ = ["GloVeDataModule", "GloVeModule"]
+__all__ = ["GloVeDataModule", "GloVeModule", "NodeClassifierDataModule", "NodeClassifierModule"]

@@ -38,3 +38,17 @@ class StepStream:
 
     def load_state_dict(self, state: dict[str, int]) -> None:
         self._epoch, self._step = state["epoch"], state["step"]
+
+
+class Steps:
+    """A data loader that makes the same batches every time."""
+
+    def __init__(self, num_steps: int, batch_at: Callable[[int], Any]) -> None:
+        self._num_steps = num_steps
+        self._batch_at = batch_at
+
+    def __len__(self) -> int:
+        return self._num_steps
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._batch_at, range(self._num_steps))

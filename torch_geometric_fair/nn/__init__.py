@@ -1,4 +1,7 @@
+from torch_geometric_fair.nn.calibration import calibrate
+from torch_geometric_fair.nn.context import node_context
 from torch_geometric_fair.nn.glove import GloVe
+from torch_geometric_fair.nn.linear_eraser import LinearEraser
 from torch_geometric_fair.nn.monet_projection import MONETProjection
 
-__all__ = ["GloVe", "MONETProjection"]
+__all__ = ["GloVe", "LinearEraser", "MONETProjection", "calibrate", "node_context"]

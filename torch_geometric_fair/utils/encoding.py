@@ -79,6 +79,12 @@ class Encoding:
             columns.append(attribute.values)
         return torch.stack(columns, dim=1)
 
+    def matches(self, other: "Encoding") -> bool:
+        return all(
+            mine.shape == theirs.shape and torch.allclose(mine, theirs, 1e-12, 1e-12, True)
+            for mine, theirs in zip(self.tensors().values(), other.tensors().values(), strict=True)
+        )
+
     def tensors(self) -> dict[str, Tensor]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 

@@ -61,8 +61,9 @@ class Span:
             )
 
     def move_to(self, device: torch.device) -> None:
-        self.basis = self.basis.to(device, widest_float(device))
-        self.dual = self.dual.to(device, widest_float(device))
+        with torch.inference_mode(False):
+            self.basis = self.basis.to(device, widest_float(device))
+            self.dual = self.dual.to(device, widest_float(device))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -79,6 +80,10 @@ def working_dtype(x: Tensor, training: bool) -> torch.dtype:
     return widest_float(x.device)
 
 
+def as_matrix(x: Tensor) -> Tensor:
+    return x.flatten(1) if x.dim() > 1 else x[:, None]
+
+
 def project(
     x: Tensor,
     basis: Tensor,
@@ -89,9 +94,10 @@ def project(
 ) -> Tensor:
     """``P x``, or its rows ``index``, without forming P."""
     with torch.autocast(x.device.type, enabled=False):
-        wide = x.reshape(len(x), -1).to(working_dtype(x, training))
+        wide = as_matrix(x).to(working_dtype(x, training))
         coefficients = dual.to(wide).T @ wide
         if index is not None:
-            wide, basis = wide[index.reshape(-1)], basis.to(wide.device)[index.reshape(-1)]
+            rows = index.reshape(-1)
+            wide, basis = wide.index_select(0, rows), basis.to(wide.device).index_select(0, rows)
         out = torch.addmm(wide, basis.to(wide), coefficients, alpha=-strength)
     return out.to(x.dtype).view(x.shape if index is None else (*index.shape, *x.shape[1:]))

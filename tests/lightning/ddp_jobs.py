@@ -1,0 +1,60 @@
+"""Each job returns tensors that must not depend on the number of processes."""
+
+import sys
+
+import torch
+from torch_geometric.nn import GraphSAGE
+
+from tests.helpers import planted_graph, trainer, with_masks
+from torch_geometric_fair.lightning import (
+    GloVeDataModule,
+    GloVeModule,
+    NodeClassifierDataModule,
+    NodeClassifierModule,
+)
+from torch_geometric_fair.nn import GloVe, MONETProjection
+from torch_geometric_fair.transforms import RandomWalkCooccurrence
+
+
+def fitter(processes, epochs):
+    return trainer(epochs, devices=processes, strategy="ddp" if processes > 1 else "auto")
+
+
+def glove(processes):
+    data = planted_graph()
+    module = GloVeModule(GloVe(120, 8, data.group).double(), fused=False)
+    feed = GloVeDataModule(data, RandomWalkCooccurrence(10, 5, 3), batch_size=1000 // processes)
+    fitter(processes, 2).fit(module, feed)
+    return module.state_dict()
+
+
+def classifier(processes, sampled):
+    data = with_masks(planted_graph(125))
+    data.x, data.group[:4] = data.x.double(), torch.tensor([2, 2, -1, 3])
+    model = MONETProjection(GraphSAGE(8, 16, 2, 3), data.group, keep_mean=True).double()
+    module = NodeClassifierModule(model, "group", penalty="statistical_parity")
+    feed = NodeClassifierDataModule(data, *([20 // processes, [-1, -1]] if sampled else []))
+    job = fitter(processes, 3)
+    job.fit(module, feed)
+    results = {**module.state_dict(), **job.callback_metrics}
+    # Here every process sees every node, and each must still count once.
+    model.calibrate(data.x, data.edge_index, n_id=torch.arange(125))
+    return {**results, "repeated": model.state_dict()["statistics.coefficients"]}
+
+
+JOBS = {
+    "glove": glove,
+    "whole graph": lambda processes: classifier(processes, sampled=False),
+    "mini-batches": lambda processes: classifier(processes, sampled=True),
+}
+
+
+def run(name, processes):
+    torch.manual_seed(0)
+    return JOBS[name](processes)
+
+
+if __name__ == "__main__":
+    results = {name: run(name, 2) for name in JOBS}
+    torch.save(results, f"{sys.argv[1]}/{torch.distributed.get_rank()}.pt")
+    torch.distributed.barrier()

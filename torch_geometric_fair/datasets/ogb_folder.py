@@ -1,0 +1,54 @@
+"""Finds an OGB data set's folder, without ogb's prompts, pickles and version check."""
+
+import csv
+import importlib
+import sys
+import tempfile
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
+
+from torch_geometric.data import download_url, extract_zip
+
+from torch_geometric_fair.utils.checks import check_choice
+from torch_geometric_fair.utils.errors import InputError
+
+
+def import_ogb(name: str) -> ModuleType:
+    """ogb asks PyPI for its latest version on import, unless it cannot import ``outdated``."""
+    hidden = "outdated" not in sys.modules
+    if hidden:
+        sys.modules["outdated"] = None  # type: ignore[assignment]
+    try:
+        return importlib.import_module(f"ogb.{name}")
+    finally:
+        if hidden:
+            del sys.modules["outdated"]
+
+
+def catalogue_entry(task: str, name: str) -> dict[str, str]:
+    spec = find_spec("ogb")
+    assert spec is not None and spec.origin is not None
+    with Path(spec.origin).with_name(task).joinpath("master.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    check_choice(list(rows[0])[1:], name=name)
+    return {row[""]: row[name] for row in rows}
+
+
+def ogb_folder(root: str | PathLike[str], name: str, entry: dict[str, str]) -> Path:
+    """``root/ogbn_arxiv`` and so on, as ogb names them. It is downloaded if it does not exist."""
+    folder, release = Path(root, name.replace("-", "_")), f"RELEASE_v{entry['version']}.txt"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=root) as scratch:
+            try:
+                extract_zip(download_url(entry["url"], scratch), scratch)
+            except OSError as error:
+                raise InputError(
+                    f"{folder} does not exist, and {entry['url']} could not be downloaded: {error}"
+                ) from error
+            Path(scratch, entry["download_name"]).rename(folder)
+    if not (folder / release).exists():
+        raise InputError(f"{folder} has no {release}, so it is incomplete or of another release")
+    return folder

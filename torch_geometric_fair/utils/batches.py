@@ -1,0 +1,64 @@
+"""Calls a GNN on a PyG batch, and says which of its nodes are which."""
+
+from inspect import Parameter, signature
+from typing import Any
+
+from torch.nn import Module
+from torch_geometric.data import Data, HeteroData
+
+from torch_geometric_fair.utils.errors import InputError
+
+_EDGE_ATTRIBUTES = ("edge_weight", "edge_attr", "edge_type")
+
+
+def call_on_batch(model: Module, batch: Data | HeteroData) -> Any:
+    """``model(x, edge_index, ...)``, with the edge attributes that its ``forward`` names."""
+    if not isinstance(batch, Data | HeteroData):
+        raise InputError(
+            f"a batch is a {type(batch).__name__}, not a Data or HeteroData; "
+            "pass forward=, a function that runs the model on it"
+        )
+    parameters = forward_parameters(model)
+    names = list(parameters)
+    if names[:1] in (["data"], ["batch"]):
+        return model(batch)
+
+    arguments = [_attribute(batch, "x")]
+    if any(
+        name.startswith(("edge_index", "adj"))
+        or parameter.kind is Parameter.VAR_POSITIONAL
+        or (name in names[1:2] and parameter.default is Parameter.empty)
+        for name, parameter in parameters.items()
+    ):
+        edge_index = _attribute(batch, "edge_index")
+        arguments.append(_attribute(batch, "adj_t") if edge_index is None else edge_index)
+    extras = {
+        name: _attribute(batch, name.removesuffix("_dict"))
+        for name in names
+        if name.removesuffix("_dict") in _EDGE_ATTRIBUTES
+    }
+    return model(*arguments, **{name: value for name, value in extras.items() if value is not None})
+
+
+def forward_parameters(model: Module) -> dict[str, Parameter]:
+    """Those of the module inside any wrappers: ours, DDP and ``torch.compile``."""
+    if hasattr(model, "_orig_mod"):
+        return forward_parameters(model.get_submodule("_orig_mod"))
+    parameters = dict(signature(model.forward).parameters)
+    passes_on = any(p.kind is Parameter.VAR_POSITIONAL for p in parameters.values())
+    if passes_on and hasattr(model, "module"):
+        return {} if model.module is None else forward_parameters(model.get_submodule("module"))
+    return parameters
+
+
+def batch_nodes(batch: Any) -> dict[str, Any]:
+    """The ``n_id`` and ``batch_size`` that PyG's loaders leave on a batch."""
+    if not isinstance(batch, Data | HeteroData):
+        return {}
+    return {name: _attribute(batch, name) for name in ("n_id", "batch_size")}
+
+
+def _attribute(batch: Data | HeteroData, name: str) -> Any:
+    if isinstance(batch, HeteroData):
+        return batch.collect(name, allow_empty=True) or None
+    return batch[name] if name in batch else None
