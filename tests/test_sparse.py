@@ -7,7 +7,14 @@ from torch_geometric.data import Data
 from torch_geometric.loader import NeighborLoader
 from torch_geometric.typing import WITH_TORCH_SPARSE, SparseTensor
 
-from tests.helpers import hetero_graph, one_hot, planted_graph, relative_leakage, trainer, with_masks
+from tests.helpers import (
+    hetero_graph,
+    one_hot,
+    planted_graph,
+    relative_leakage,
+    trainer,
+    with_masks,
+)
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.lightning import NodeClassifierDataModule, NodeClassifierModule
 from torch_geometric_fair.nn import MONETProjection
@@ -37,7 +44,10 @@ def test_walks(graphs):
 
 def test_the_audit(graphs):
     plain, sparse = graphs
-    reports = [audit_embeddings(plain.x, plain.group, edge_index=a) for a in (plain.edge_index, sparse.adj_t)]
+    reports = [
+        audit_embeddings(plain.x, plain.group, edge_index=a)
+        for a in (plain.edge_index, sparse.adj_t)
+    ]
     assert reports[0].to_dict() == reports[1].to_dict()
 
 

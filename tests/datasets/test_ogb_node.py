@@ -28,7 +28,10 @@ def lay_out(write):
 def test_arxiv_is_downloaded_read_and_scored(lay_out, tmp_path, publisher, monkeypatch):
     lay_out("arxiv", 1, {"raw": {**GRAPH, **NODES, "node-label": LABELS}, "split/time": SPLIT})
     shutil.make_archive(tmp_path / "site" / "arxiv", "zip", tmp_path, "arxiv")
-    entry = {**ogb_node.catalogue_entry("nodeproppred", "ogbn-arxiv"), "url": f"{publisher}/arxiv.zip"}
+    entry = {
+        **ogb_node.catalogue_entry("nodeproppred", "ogbn-arxiv"),
+        "url": f"{publisher}/arxiv.zip",
+    }
     monkeypatch.setattr(ogb_node, "catalogue_entry", lambda task, name: entry)
 
     dataset = OGBNodeDataset(tmp_path / "root", "ogbn-arxiv")
@@ -54,7 +57,13 @@ def test_proteins_has_many_tasks(lay_out, tmp_path):
 def test_papers_is_binary_with_unknown_labels(lay_out, tmp_path):
     lay_out("ogbn_papers100M", 1, {"split/time": SPLIT, "raw": {"unused": ""}})
     raw = tmp_path / "ogbn_papers100M" / "raw"
-    np.savez(raw / "data.npz", edge_index=[[0], [1]], num_nodes_list=[4], num_edges_list=[1], node_feat=np.eye(4))
+    np.savez(
+        raw / "data.npz",
+        edge_index=[[0], [1]],
+        num_nodes_list=[4],
+        num_edges_list=[1],
+        node_feat=np.eye(4),
+    )
     np.savez(raw / "node-label.npz", node_label=[[1], [np.nan], [0], [2]])
     assert OGBNodeDataset(tmp_path, "ogbn-papers100M")[0].y.tolist() == [1, -1, 0, 2]
 

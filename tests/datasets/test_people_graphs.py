@@ -1,3 +1,5 @@
+from zipfile import ZipFile
+
 import pytest
 import torch
 
@@ -17,14 +19,13 @@ def _no_download_leaves_loopback(publisher, monkeypatch):
     [
         (NBA, "nba", (403, 95), 10_621, [296, 107], [90, 154, 159], [100, 78, 79]),
         (German, "german", (1000, 27), 21_742, [690, 310], [0, 300, 700], [100, 250, 250]),
-        (Credit, "credit", (30_000, 13), None, [27_315, 2685], [0, 6636, 23_364], [6000, 7500, 7500]),
     ],
 )
 def test_published_counts(data_folder, dataset, folder, shape, pairs, groups, labels, split):
     data = dataset(data_folder / folder)[0]
     assert data.x.shape == shape
     assert data.is_undirected()
-    assert pairs is None or data.num_edges == 2 * pairs
+    assert data.num_edges == 2 * pairs
     assert data.sensitive.bincount().tolist() == groups
     assert (data.y + 1).bincount().tolist() == labels
     masks = torch.stack([data.train_mask, data.val_mask, data.test_mask])
@@ -32,15 +33,28 @@ def test_published_counts(data_folder, dataset, folder, shape, pairs, groups, la
     assert (masks.sum(dim=0) <= (data.y >= 0)).all()
 
 
-def test_the_similarity_rule_rebuilds_the_published_edges(data_folder, write, tmp_path):
-    write("german.csv", (data_folder / "german" / "german.csv").read_bytes())
-    rebuilt, published = German(tmp_path, seed=1)[0], German(data_folder / "german")[0]
-    assert torch.equal(rebuilt.edge_index, published.edge_index)
-    assert not torch.equal(rebuilt.test_mask, published.test_mask)
+def test_the_seed_draws_the_split(data_folder):
+    first, again, other = (German(data_folder / "german", seed=s)[0].test_mask for s in (0, 0, 1))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+def test_credits_real_table_with_a_zipped_edge_list(data_folder, write, tmp_path):
+    write("credit.csv.gz", (data_folder / "credit" / "credit.csv.gz").read_bytes())
+    with ZipFile(tmp_path / "site" / "credit_edges.txt.zip", "w") as archive:
+        archive.writestr("credit_edges.txt", "0.0e+00 2.9999e+04\n")
+    data = Credit(tmp_path)[0]
+    assert data.x.shape == (30_000, 13)
+    assert data.sensitive.bincount().tolist() == [27_315, 2685]
+    assert data.y[data.train_mask].bincount().tolist() == [3000, 3000]
+    assert data.edge_index.tolist() == [[0, 29_999], [29_999, 0]]
 
 
 def test_files_are_downloaded_once(write, tmp_path):
-    files = write("site/region_job_2.csv", POKEC), write("site/region_job_2_relationship.txt", "9\t70\n")
+    files = (
+        write("site/region_job_2.csv", POKEC),
+        write("site/region_job_2_relationship.txt", "9\t70\n"),
+    )
     Pokec(tmp_path / "root", "n")
     for file in files:
         file.unlink()

@@ -41,7 +41,10 @@ def test_logged_figures_equal_scikit_learns_and_fairlearns(options, outputs):
 
     logits = module.model.eval()(data.x, data.edge_index)[data.test_mask].detach()
     score = logits[:, 0] if outputs == 1 else logits[:, 1] - logits[:, 0]
-    pair, groups = (data.y[data.test_mask], (score > 0).long()), {"sensitive_features": data.town[data.test_mask].numpy()}
+    pair, groups = (
+        (data.y[data.test_mask], (score > 0).long()),
+        {"sensitive_features": data.town[data.test_mask].numpy()},
+    )
     expected = {
         "test_loss": log_loss(pair[0], score.sigmoid()),
         "test_accuracy": accuracy_score(*pair),
@@ -56,18 +59,27 @@ def test_logged_figures_equal_scikit_learns_and_fairlearns(options, outputs):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"precision": "bf16-mixed"}, pytest.param({"accelerator": "cuda", "devices": 1}, marks=needs_cuda)],
+    [
+        {},
+        {"precision": "bf16-mixed"},
+        pytest.param({"accelerator": "cuda", "devices": 1}, marks=needs_cuda),
+    ],
     ids=str,
 )
 def test_sampled_training_ends_calibrated_and_its_predictions_are_orthogonal(options):
     data = with_masks(planted_graph())
-    module, feed = NodeClassifierModule(wrapped(data), "group"), NodeClassifierDataModule(data, **SAMPLED)
+    module, feed = (
+        NodeClassifierModule(wrapped(data), "group"),
+        NodeClassifierDataModule(data, **SAMPLED),
+    )
     fitter = trainer(10, **options)
     fitter.fit(module, feed)
     assert fitter.callback_metrics["val_accuracy"] > 0.85
     assert module.model.is_calibrated
     logits = torch.cat(fitter.predict(module, feed))
-    assert relative_leakage(logits, one_hot(data.group) - 0.5) < (1e-3 if "precision" in options else 1e-6)
+    assert relative_leakage(logits, one_hot(data.group) - 0.5) < (
+        1e-3 if "precision" in options else 1e-6
+    )
     test = fitter.test(module, feed, verbose=False)[0]
     assert test["test_auc"] > 0.95
 
@@ -83,7 +95,12 @@ def test_pygs_loaders_and_a_graph_without_validation_nodes():
         trainer().fit(module, RandomNodeLoader(data, num_parts=2))
     data.n_id = torch.arange(120)
     trainer(15).fit(module, RandomNodeLoader(data, num_parts=2, shuffle=True))
-    assert trainer().test(module, RandomNodeLoader(data, num_parts=2), verbose=False)[0]["test_accuracy"] > 0.8
+    assert (
+        trainer().test(module, RandomNodeLoader(data, num_parts=2), verbose=False)[0][
+            "test_accuracy"
+        ]
+        > 0.8
+    )
 
 
 def test_a_heterogeneous_graph():
@@ -92,7 +109,9 @@ def test_a_heterogeneous_graph():
     inner = gnn.to_hetero(gnn.GraphSAGE(8, 16, 2, 3), data.metadata())
     model = MONETProjection(inner, {"user": data["user"].group}, keep_mean=True)
     fitter = trainer(15)
-    fitter.fit(NodeClassifierModule(model, "group", node_type="user"), NodeClassifierDataModule(data))
+    fitter.fit(
+        NodeClassifierModule(model, "group", node_type="user"), NodeClassifierDataModule(data)
+    )
     assert fitter.callback_metrics["val_accuracy"] > 0.8
 
 
@@ -101,16 +120,24 @@ def test_checkpoints_resume_exactly_and_serve(tmp_path):
 
     def fit(resume=None, **options):
         module = NodeClassifierModule(wrapped(data), "group", lr=0.02)
-        trainer(3, **options).fit(module, NodeClassifierDataModule(data, **SAMPLED), ckpt_path=resume)
+        trainer(3, **options).fit(
+            module, NodeClassifierDataModule(data, **SAMPLED), ckpt_path=resume
+        )
         return module
 
     saver = pl.callbacks.ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)
     unbroken = fit(enable_checkpointing=True, callbacks=saver)
-    torch.testing.assert_close(fit(tmp_path / "epoch=0.ckpt").state_dict(), unbroken.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        fit(tmp_path / "epoch=0.ckpt").state_dict(), unbroken.state_dict(), rtol=0, atol=0
+    )
 
     bare = MONETProjection(gnn.GraphSAGE(8, 16, 2, 3), keep_mean=True)
-    loaded = NodeClassifierModule.load_from_checkpoint(tmp_path / "epoch=2.ckpt", model=bare, weights_only=True)
-    outs = [m.model.eval()(data.x, data.edge_index, metadata=data.group) for m in (loaded, unbroken)]
+    loaded = NodeClassifierModule.load_from_checkpoint(
+        tmp_path / "epoch=2.ckpt", model=bare, weights_only=True
+    )
+    outs = [
+        m.model.eval()(data.x, data.edge_index, metadata=data.group) for m in (loaded, unbroken)
+    ]
     assert torch.equal(*outs)
 
 

@@ -83,7 +83,10 @@ def test_the_gradient_passes_through_the_batch_statistics():
 def test_mini_batch_training_cannot_learn_the_group_but_learns_the_rest():
     data = planted_graph(600)
     model = MONETProjection(Linear(8, 2), data.group, keep_mean=True)
-    targets, optimizer = torch.stack([data.group, data.y == 0], 1).float(), torch.optim.Adam(model.parameters(), 0.02)
+    targets, optimizer = (
+        torch.stack([data.group, data.y == 0], 1).float(),
+        torch.optim.Adam(model.parameters(), 0.02),
+    )
     for _ in range(15):
         for batch in batches(data.x, 32):
             optimizer.zero_grad()
@@ -135,8 +138,12 @@ def test_a_model_that_names_our_arguments_gets_them_and_may_return_its_seeds_alo
             return X[n_id][:batch_size]
 
     model = MONETProjection(Seeds(), GROUP)
-    model.calibrate([0, 30], forward=lambda first: model(n_id=ALL.roll(first), batch_size=30)).eval()
-    torch.testing.assert_close(model(n_id=ALL, batch_size=4), (dense_projector(one_hot(GROUP)) @ X)[:4])
+    model.calibrate(
+        [0, 30], forward=lambda first: model(n_id=ALL.roll(first), batch_size=30)
+    ).eval()
+    torch.testing.assert_close(
+        model(n_id=ALL, batch_size=4), (dense_projector(one_hot(GROUP)) @ X)[:4]
+    )
 
 
 def test_a_heterogeneous_model_is_served_from_its_state_alone():

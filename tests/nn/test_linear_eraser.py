@@ -14,7 +14,10 @@ from torch_geometric_fair.nn import LinearEraser
 def sample(rows, classes=3, channels=6):
     group, age = torch.arange(rows) * classes // rows, 40 + 9 * torch.randn(rows).double()
     mixing = torch.randn(channels + classes + 1, channels).double()
-    x = torch.cat([torch.randn(rows, channels), 3 * one_hot(group), age[:, None] / 9], dim=1) @ mixing
+    x = (
+        torch.cat([torch.randn(rows, channels), 3 * one_hot(group), age[:, None] / 9], dim=1)
+        @ mixing
+    )
     return x, group, age
 
 
@@ -40,14 +43,20 @@ def test_new_nodes_need_no_attribute():
 
 def test_unknown_rows_are_ignored_and_degenerate_channels_do_no_harm():
     x, group, _ = sample(90)
-    x = torch.cat([x, x[:, :1], torch.full((90, 1), 0.1), 1e-9 * (group == 1)[:, None], 1e4 + x[:, 1:2]], 1).float()
+    x = torch.cat(
+        [x, x[:, :1], torch.full((90, 1), 0.1), 1e-9 * (group == 1)[:, None], 1e4 + x[:, 1:2]], 1
+    ).float()
     known = torch.arange(90) % 4 > 0
     out = LinearEraser().fit(x, torch.where(known, group, -1))(x.double())[known]
     columns = one_hot(group[known]) - one_hot(group[known]).mean(dim=0)
     for channel in (0, 1, 6, 9):
-        assert relative_leakage(out[:, channel : channel + 1] - out[:, channel].mean(), columns) < 1e-6
+        assert (
+            relative_leakage(out[:, channel : channel + 1] - out[:, channel].mean(), columns) < 1e-6
+        )
     assert out[:, 8].std() < 1e-14
-    torch.testing.assert_close(out, LinearEraser().fit(x[known], group[known])(x.double())[known], atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        out, LinearEraser().fit(x[known], group[known])(x.double())[known], atol=1e-5, rtol=0
+    )
 
 
 def test_it_saves_copies_compiles_and_passes_gradients():

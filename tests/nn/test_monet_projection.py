@@ -84,7 +84,9 @@ def test_an_embedding_gives_rows_of_the_projected_table(sparse):
     torch.testing.assert_close(wrapped(index), (dense @ table.weight)[index])
     wrapped(index).sum().backward()
     assert table.weight.grad.is_sparse == sparse
-    torch.testing.assert_close(table.weight.grad.to_dense()[:, 0], dense[index.flatten()].sum(dim=0))
+    torch.testing.assert_close(
+        table.weight.grad.to_dense()[:, 0], dense[index.flatten()].sum(dim=0)
+    )
     with pytest.raises(IndexError):
         wrapped(torch.tensor([-1]))
 

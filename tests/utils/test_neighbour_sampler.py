@@ -13,7 +13,9 @@ def test_all_neighbours_give_the_whole_graphs_output():
     data.edge_weight = torch.rand(data.num_edges)
     batch = NeighbourSampler(data, [-1, -1])(seeds, np.random.default_rng(0))
     assert batch.num_nodes < 300
-    torch.testing.assert_close(model(batch.x, batch.edge_index)[:3], model(data.x, data.edge_index)[seeds])
+    torch.testing.assert_close(
+        model(batch.x, batch.edge_index)[:3], model(data.x, data.edge_index)[seeds]
+    )
     weights = torch.zeros(600, 600).index_put(tuple(data.edge_index), data.edge_weight)
     assert torch.equal(batch.edge_weight, weights[tuple(batch.n_id[batch.edge_index])])
 

@@ -2,10 +2,10 @@
 Graph Representation Learning" (2021)."""
 
 from dataclasses import replace
+from pathlib import Path
+from zipfile import ZipFile
 
-import numpy as np
 import polars as pl
-from scipy.spatial import KDTree
 from torch_geometric.data import Data
 
 from torch_geometric_fair.datasets.people_graph import (
@@ -15,20 +15,10 @@ from torch_geometric_fair.datasets.people_graph import (
     people_graph,
     read_edges,
 )
+from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.io.table import Table
 
 _URL = "https://raw.githubusercontent.com/chirag126/nifty/main/dataset"
-
-
-def similarity_edges(x: np.ndarray, share: float) -> np.ndarray:
-    """Links a row to those whose similarity, 1 / (1 + distance), is over ``share`` of its best."""
-    tree = KDTree(x)
-    nearest = tree.query(x, k=2)[0][:, 1]
-    candidates = tree.query_ball_point(x, (1 + nearest) / share - 1 + 1e-6)
-    source = np.repeat(np.arange(len(x)), [len(row) for row in candidates])
-    target = np.concatenate(candidates)
-    similarity = 1 / (1 + np.linalg.norm(x[source] - x[target], axis=1))
-    return np.stack([source, target])[:, similarity > share * (1 / (1 + nearest))[source]]
 
 
 class _NiftyGraph(PeopleGraph):
@@ -37,16 +27,15 @@ class _NiftyGraph(PeopleGraph):
     _label: str
     _sensitive: str
     _dropped: tuple[str, ...] = ()
-    _similarity: float
+
+    def _edge_file(self) -> Path:
+        return self._fetch(f"{self._stem}_edges.txt")
 
     def _read(self) -> Data:
         table = self._table(f"{self._stem}.csv")
         x = features(table, without=[self._label, *self._dropped])
-        path = self._find(f"{self._stem}_edges.txt")
-        if path is None:
-            edges = similarity_edges(x, self._similarity)
-        else:
-            edges = read_edges(path, pl.int_range(len(x), eager=True).cast(pl.String))
+        rows = pl.int_range(len(x), eager=True).cast(pl.String)
+        edges = read_edges(self._edge_file(), rows)
         return people_graph(
             x, edges, column(table, self._label) > 0, column(table, self._sensitive)
         )
@@ -61,7 +50,7 @@ class German(_NiftyGraph):
 
     _url = f"{_URL}/german"
     _stem, _label, _sensitive = "german", "GoodCustomer", "Gender"
-    _dropped, _similarity, _train_nodes = ("OtherLoansAtStore", "PurposeOfLoan"), 0.8, 100
+    _dropped, _train_nodes = ("OtherLoansAtStore", "PurposeOfLoan"), 100
 
     def _table(self, name: str) -> Table:
         table = super()._table(name)
@@ -79,7 +68,7 @@ class Bail(_NiftyGraph):
     """
 
     _url = f"{_URL}/bail"
-    _stem, _label, _sensitive, _similarity, _train_nodes = "bail", "RECID", "WHITE", 0.6, 100
+    _stem, _label, _sensitive, _train_nodes = "bail", "RECID", "WHITE", 100
 
 
 class Credit(_NiftyGraph):
@@ -91,4 +80,14 @@ class Credit(_NiftyGraph):
 
     _url = f"{_URL}/credit"
     _stem, _label, _sensitive = "credit", "NoDefaultNextMonth", "Age"
-    _dropped, _similarity, _train_nodes = ("Single",), 0.7, 6000
+    _dropped, _train_nodes = ("Single",), 6000
+
+    def _edge_file(self) -> Path:
+        name = "credit_edges.txt"
+        if self._find(name) is None:
+            with (
+                ZipFile(self._fetch(f"{name}.zip")) as archive,
+                staged(Path(self.raw_dir)) as stage,
+            ):
+                archive.extract(name, stage)
+        return super()._edge_file()

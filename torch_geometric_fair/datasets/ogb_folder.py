@@ -4,7 +4,7 @@ import csv
 import importlib
 import sys
 import tempfile
-from importlib.util import find_spec
+from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
@@ -28,9 +28,7 @@ def import_ogb(name: str) -> ModuleType:
 
 
 def catalogue_entry(task: str, name: str) -> dict[str, str]:
-    spec = find_spec("ogb")
-    assert spec is not None and spec.origin is not None
-    with Path(spec.origin).with_name(task).joinpath("master.csv").open(encoding="utf-8") as file:
+    with files(import_ogb(task)).joinpath("master.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     check_choice(list(rows[0])[1:], name=name)
     return {row[""]: row[name] for row in rows}

@@ -48,7 +48,8 @@ class PeopleGraph(InMemoryDataset):
                 download_url(f"{self._url}/{name}", str(stage))
         except OSError as error:
             raise InputError(
-                f"{name} is not in {self.root}, and {self._url}/{name} could not be downloaded: {error}"
+                f"{name} is not in {self.root}, and {self._url}/{name} could not be "
+                f"downloaded: {error}"
             ) from error
         return Path(self.raw_dir, name)
 

@@ -87,7 +87,7 @@ def _reader(lines: Iterator[str], separator: str, strict: bool) -> Iterator[list
 
 def _find_separator(sample: list[str]) -> tuple[str, int]:
     """The separator that cuts the most lines into the same number of fields, and that number."""
-    found = []
+    found: list[tuple[int, str, int]] = []
     for separator in _SEPARATORS:
         # Counted from the end, so that the body wins a tie with a title.
         widths = [

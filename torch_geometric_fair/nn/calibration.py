@@ -57,7 +57,7 @@ def calibrate(
 
 
 class Calibration:
-    """A pass fits the first unfitted projection that it reaches: later ones depend on its output."""
+    """A pass fits the first unfitted projection that it reaches: later ones depend on it."""
 
     def __init__(self) -> None:
         self.needs_pass = True
@@ -156,7 +156,7 @@ class _Sums:
             raise InputError(
                 f"calibration never saw {len(absent):,} nodes with a known attribute, first node "
                 f"{int(absent[0])}, as seed nodes; use a loader over all nodes (in a "
- "NodeClassifierModule, calibration_loader=)"
+                "NodeClassifierModule, calibration_loader=)"
             )
         if not self._total.isfinite().all():
             raise InputError("the model's output holds NaN or infinity, so it cannot be calibrated")

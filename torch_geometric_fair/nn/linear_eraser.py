@@ -52,7 +52,7 @@ class LinearEraser(StatisticsModule):
         return self
 
     def update(self, x: Tensor, metadata: Metadata) -> Self:
-        """Adds a batch ``[num_rows, channels]`` to the fit. It may lack classes, or bring new ones."""
+        """Adds a batch ``[num_rows, channels]`` to the fit. Its classes may be any."""
         rows, attributes = as_embeddings(x), as_attributes(metadata, self.kind)
         check_length(attributes, len(rows), "x")
         self._check_channels(rows)

@@ -69,7 +69,7 @@ class MONETProjection(StatisticsModule):
         if isinstance(metadata, dict) and not metadata:
             raise InputError("metadata is empty")
         by_type = metadata if isinstance(metadata, dict) else {None: metadata}
-        kinds = kind if isinstance(kind, dict) else dict.fromkeys(by_type, kind)
+        kinds: dict[Any, Kinds] = kind if isinstance(kind, dict) else dict.fromkeys(by_type, kind)
         if not kinds.keys() <= by_type.keys():
             raise InputError(f"kind has node types {list(kinds)}, but metadata has {list(by_type)}")
 
@@ -105,15 +105,15 @@ class MONETProjection(StatisticsModule):
 
         Without ``n_id`` and ``metadata`` the output must have a row for each node, and the
         projection is exact. With them, train mode uses the batch's statistics, and eval mode those
-        that :meth:`calibrate` froze. The module gets these three only if its ``forward`` names them.
+        that :meth:`calibrate` froze. The module gets these three only if it names them.
 
         Args:
             n_id: The node of each output row.
             batch_size: How many of the first rows are seed nodes.
-            metadata: The attributes of each output row, for nodes that the projection does not know.
+            metadata: The attributes of each output row, for new nodes.
         """
         if isinstance(self.module, Embedding):
-            return self._lookup(*args, **kwargs) if n_id is None else self._lookup(n_id)
+            return self._lookup(*(args or ([] if n_id is None else [n_id])), **kwargs)
         nodes = Nodes(n_id, batch_size, metadata)
         kwargs.update(
             {n: getattr(nodes, n) for n in self._passed_on if getattr(nodes, n) is not None}
@@ -269,7 +269,9 @@ class MONETProjection(StatisticsModule):
 
     def extra_repr(self) -> str:
         types = "" if None in self._projectors else f"node_types={list(self._projectors)}, "
-        return f"{types}strength={self.strength}, intercept={self.intercept}, keep_mean={self.keep_mean}"
+        return types + ", ".join(
+            f"{name}={getattr(self, name)}" for name in ("strength", "intercept", "keep_mean")
+        )
 
 
 def _after_loading(projection: MONETProjection, incompatible_keys: Any) -> None:

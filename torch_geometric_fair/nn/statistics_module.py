@@ -27,7 +27,9 @@ class StatisticsModule(Module):
         super()._save_to_state_dict(destination, prefix, keep_vars)
         statistics = {"format": torch.tensor(_FORMAT), **self._export_statistics()}
         for name, value in statistics.items():
-            destination[prefix + _PREFIX + name] = value.clone()
+            destination[prefix + _PREFIX + name] = value.clone(
+                memory_format=torch.contiguous_format
+            )
 
     def _load_from_state_dict(
         self, state_dict: Any, prefix: str, metadata: Any, strict: bool, missing: Any, *rest: Any

@@ -61,4 +61,4 @@ def batch_nodes(batch: Any) -> dict[str, Any]:
 def _attribute(batch: Data | HeteroData, name: str) -> Any:
     if isinstance(batch, HeteroData):
         return batch.collect(name, allow_empty=True) or None
-    return batch[name] if name in batch else None
+    return batch.node_stores[0].get(name)
