@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ENV := .venv/installed
 
-.PHONY: demo test lint test-sparse benchmark-polblogs benchmark-glove
+.PHONY: demo test lint test-sparse benchmark-glove
 
 demo: $(ENV)
 	$(BIN)/pyg-fair demo
@@ -20,8 +20,8 @@ $(ENV): requirements-dev.txt pyproject.toml
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
 	touch $@
 
-benchmark-polblogs: $(ENV)
-	$(BIN)/python -m benchmarks.polblogs
+benchmark-%: $(ENV)
+	$(BIN)/python -m benchmarks.$(subst -,_,$*)
 
 benchmark-glove: $(ENV) .venv-grape/installed
 	$(BIN)/python -m benchmarks.glove_speed .venv-grape/bin/python

@@ -42,7 +42,7 @@ class NBA(_FairGNNGraph):
     Args:
         root: The folder with the publisher's files, or into whose ``raw/`` they are downloaded.
         transform: Applied to the graph on every access.
-        seed: The seed of the split.
+        seed: The seed of the split. The publishers use 20.
     """
 
     _url = f"{_URL}/NBA"
@@ -65,7 +65,7 @@ class Pokec(_FairGNNGraph):
         name: str = "z",
         transform: Transform | None = None,
         *,
-        seed: int = 0,
+        seed: int = 20,
     ) -> None:
         check_choice(("z", "n"), name=name)
         self._stem = "region_job" if name == "z" else "region_job_2"

@@ -1,3 +1,4 @@
+import random
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -24,7 +25,7 @@ class PeopleGraph(InMemoryDataset):
     _balanced_split: bool
 
     def __init__(
-        self, root: str | PathLike[str], transform: Transform | None = None, *, seed: int = 0
+        self, root: str | PathLike[str], transform: Transform | None = None, *, seed: int = 20
     ) -> None:
         super().__init__(str(root), transform)
         data = self._read()
@@ -57,12 +58,16 @@ class PeopleGraph(InMemoryDataset):
         return read_table(self._fetch(name), HeaderChoice(forced=True))
 
     def _split(self, y: np.ndarray, seed: int) -> list[torch.Tensor]:
-        """Validation and test get a quarter each, and training draws on the other half."""
-        generator, masks = np.random.default_rng(seed), np.zeros((3, len(y)), bool)
+        """Validation and test get a quarter each, and training draws on the other half.
+
+        The publishers shuffle with Python's generator, so that their seed gives their split.
+        """
+        generator, masks = random.Random(seed), np.zeros((3, len(y)), bool)
         strata = [y == 0, y == 1] if self._balanced_split else [y >= 0]
         for stratum in strata:
-            nodes = generator.permutation(np.flatnonzero(stratum))
-            train, val, test = np.split(nodes, [len(nodes) // 2, 3 * len(nodes) // 4])
+            nodes = np.flatnonzero(stratum).tolist()
+            generator.shuffle(nodes)
+            train, val, test = np.split(np.array(nodes, int), [len(nodes) // 2, 3 * len(nodes) // 4])
             masks[0, train[: self._train_nodes // len(strata)]] = masks[1, val] = masks[2, test] = (
                 True
             )

@@ -91,6 +91,11 @@ class NodeClassifierModule(BaseModule):
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.Adam(self.parameters(), lr=self.lr, weight_decay=self.weight_decay)
 
+    def on_fit_start(self) -> None:
+        # Lightning keeps the mode that it finds, and in eval mode a projection is frozen.
+        if not self.model.training:
+            self.model.train()
+
     def training_step(self, batch: Data | HeteroData, batch_idx: int) -> Tensor:
         seeds = self._seeds(batch, "train_mask")
         total, count = sum_over_processes(_loss_and_count(seeds))

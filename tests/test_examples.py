@@ -1,0 +1,24 @@
+import re
+import runpy
+
+import pytest
+
+from tests.helpers import ROOT, run_python
+
+
+@pytest.mark.parametrize("name", ["full_batch", "mini_batch", "heterogeneous", "ddp"])
+def test_an_example_ends_with_a_useful_classifier_and_a_small_gap(name, tmp_path, monkeypatch, capsys):
+    script = ROOT / "examples" / f"{name}.py"
+    if name == "ddp":
+        printed = run_python(script, cwd=tmp_path)
+    else:
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.syspath_prepend(script.parent)
+        runpy.run_path(str(script))
+        printed = capsys.readouterr().out
+    lines = re.findall(r"(\w+): AUC ([\d.]+), parity gap ([\d.]+)", printed)
+    results = {method: (float(auc), float(gap)) for method, auc, gap in lines}
+    assert results["MONET"][0] > 0.85
+    assert results["MONET"][1] < 0.12
+    if name == "full_batch":
+        assert results["plain"][1] > 0.3
