@@ -24,4 +24,6 @@ if __name__ == "__main__":
     trainer.fit(module, feed)
     (test,) = trainer.test(module, feed, verbose=False)
     if trainer.is_global_zero:
-        print(f"MONET: AUC {test['test_auc']:.3f}, parity gap {test['test_statistical_parity']:.3f}")
+        print(
+            f"MONET: AUC {test['test_auc']:.3f}, parity gap {test['test_statistical_parity']:.3f}"
+        )

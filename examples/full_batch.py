@@ -14,7 +14,9 @@ for name in ("plain", "MONET"):
         model = MONETProjection(model, data.gender, keep_mean=True)  # logits need their mean
 
     module, feed = NodeClassifierModule(model, sensitive="gender"), NodeClassifierDataModule(data)
-    trainer = pl.Trainer(max_epochs=40, logger=False, enable_checkpointing=False, enable_progress_bar=False)
+    trainer = pl.Trainer(
+        max_epochs=40, logger=False, enable_checkpointing=False, enable_progress_bar=False
+    )
     trainer.fit(module, feed)
     (test,) = trainer.test(module, feed, verbose=False)
     print(f"{name}: AUC {test['test_auc']:.3f}, parity gap {test['test_statistical_parity']:.3f}")

@@ -23,7 +23,9 @@ model(data.x_dict, data.edge_index_dict)  # gives the lazy layers their sizes
 
 module = NodeClassifierModule(model, sensitive="gender", node_type="person")
 feed = NodeClassifierDataModule(data)
-trainer = pl.Trainer(max_epochs=30, logger=False, enable_checkpointing=False, enable_progress_bar=False)
+trainer = pl.Trainer(
+    max_epochs=30, logger=False, enable_checkpointing=False, enable_progress_bar=False
+)
 trainer.fit(module, feed)
 (test,) = trainer.test(module, feed, verbose=False)
 print(f"MONET: AUC {test['test_auc']:.3f}, parity gap {test['test_statistical_parity']:.3f}")

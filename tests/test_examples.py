@@ -7,7 +7,9 @@ from tests.helpers import ROOT, run_python
 
 
 @pytest.mark.parametrize("name", ["full_batch", "mini_batch", "heterogeneous", "ddp"])
-def test_an_example_ends_with_a_useful_classifier_and_a_small_gap(name, tmp_path, monkeypatch, capsys):
+def test_an_example_ends_with_a_useful_classifier_and_a_small_gap(
+    name, tmp_path, monkeypatch, capsys
+):
     script = ROOT / "examples" / f"{name}.py"
     if name == "ddp":
         printed = run_python(script, cwd=tmp_path)

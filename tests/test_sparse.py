@@ -84,6 +84,6 @@ def test_neighbor_loader(is_hetero):
     module, fitter = NodeClassifierModule(model, calibration_loader=loader(), **options), trainer(8)
     fitter.fit(module, *loaders)
     assert fitter.callback_metrics["val_accuracy"] > 0.8
-    logits = torch.cat(fitter.predict(module, loader()))
+    logits = torch.cat([module.eval()(batch) for batch in loader()])
     assert relative_leakage(logits, one_hot(people.group)) < 1e-6
     torch.testing.assert_close(logits, module.eval()(data), atol=1e-4, rtol=0)

@@ -67,7 +67,9 @@ class PeopleGraph(InMemoryDataset):
         for stratum in strata:
             nodes = np.flatnonzero(stratum).tolist()
             generator.shuffle(nodes)
-            train, val, test = np.split(np.array(nodes, int), [len(nodes) // 2, 3 * len(nodes) // 4])
+            train, val, test = np.split(
+                np.array(nodes, int), [len(nodes) // 2, 3 * len(nodes) // 4]
+            )
             masks[0, train[: self._train_nodes // len(strata)]] = masks[1, val] = masks[2, test] = (
                 True
             )

@@ -16,7 +16,9 @@ from torch_geometric_fair.kernels.simd import (
 )
 from torch_geometric_fair.kernels.tiles import Tiles
 
-_BIAS, _VECTOR_SUM, _BIAS_SUM = range(3)
+# The first metadata column goes with the scalars. A binary attribute has no other, and so costs
+# no further vector of lanes.
+_BIAS, _VECTOR_SUM, _BIAS_SUM, _FIRST_METADATA = range(4)
 _PREFETCH_DISTANCE = 6
 
 
@@ -45,7 +47,7 @@ def train_tile(
     weight *= np.float32(alpha)
     np.exp(weight, out=weight)
 
-    dim, extra = sides[0].topology.shape[1], sides[0].metadata.shape[1]
+    dim, extra = sides[0].topology.shape[1], max(sides[0].metadata.shape[1] - 1, 0)
     copies = []
     for side, block in zip(sides, blocks, strict=True):
         nodes = tiles.blocks[block]
@@ -78,8 +80,9 @@ def _copy_in(
     dim = topology.shape[1]
     for place, node in enumerate(nodes):
         _copy_row(topology[node], vectors[place], dim)
-        for c in range(metadata.shape[1]):
-            vectors[place, dim + c] = metadata[node, c]
+        scalars[place, _FIRST_METADATA] = metadata[node, 0] if metadata.shape[1] else 0
+        for c in range(1, metadata.shape[1]):
+            vectors[place, dim + c - 1] = metadata[node, c]
         scalars[place, _BIAS] = bias[node]
         scalars[place, _VECTOR_SUM] = vector_sum[node]
         scalars[place, _BIAS_SUM] = bias_sum[node]
@@ -100,7 +103,9 @@ def _copy_out(
     for place, node in enumerate(nodes):
         _copy_row(vectors[place], topology[node], dim)
         for c in range(metadata.shape[1]):
-            metadata[node, c] = vectors[place, dim + c]
+            metadata[node, c] = (
+                vectors[place, dim + c - 1] if c else scalars[place, _FIRST_METADATA]
+            )
         bias[node] = scalars[place, _BIAS]
         vector_sum[node] = scalars[place, _VECTOR_SUM]
         bias_sum[node] = scalars[place, _BIAS_SUM]
@@ -133,11 +138,16 @@ def _train(
             context_square += v * v
 
         biases = center_scalars[i, _BIAS] + context_scalars[j, _BIAS]
-        error = total(product) + biases - target[entry]
+        x, y = center_scalars[i, _FIRST_METADATA], context_scalars[j, _FIRST_METADATA]
+        error = total(product) + x * y + biases - target[entry]
         loss += weight[entry] * error * error
         slope = np.float32(2) * weight[entry] * error
-        center_step = _adagrad(center_scalars, i, slope, total(context_square) * inverse_dim, lr)
-        context_step = _adagrad(context_scalars, j, slope, total(center_square) * inverse_dim, lr)
+        center_mean_square = (total(center_square) + x * x) * inverse_dim
+        context_mean_square = (total(context_square) + y * y) * inverse_dim
+        center_step = _adagrad(center_scalars, i, slope, context_mean_square, lr)
+        context_step = _adagrad(context_scalars, j, slope, center_mean_square, lr)
+        center_scalars[i, _FIRST_METADATA] = x - center_step * y
+        context_scalars[j, _FIRST_METADATA] = y - context_step * x
         for c in range(0, width, LANES):
             u, v = load(center, i, c), load(context, j, c)
             store(center, i, c, u - splat(center_step) * v)

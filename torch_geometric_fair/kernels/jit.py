@@ -14,6 +14,11 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(function, nogil=True, cache=True, error_model="numpy", fastmath=_FAST_MATH)
 
 
+def part(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Like :func:`inline`, but compiled once and called, which keeps compilation short."""
+    return numba.njit(function, _nrt=False, error_model="numpy", fastmath=_FAST_MATH)
+
+
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A piece of a kernel, compiled into its caller.
 

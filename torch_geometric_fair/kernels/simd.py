@@ -121,6 +121,28 @@ def total(typing: Any, vector: Any) -> Any:
     return types.float32(vector), emit
 
 
+@intrinsic
+def magnitude(typing: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.fabs.v{LANES}f32", _VECTOR, list(args))
+
+    return _lanes(vector), emit
+
+
+@intrinsic
+def times_sign(typing: Any, vector: Any, other: Any) -> Any:
+    """``vector * sign(other)``, where the sign of 0 is 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = ir.VectorType(_INT, LANES)
+        value, signs = (builder.bitcast(arg, bits) for arg in args)
+        flipped = builder.xor(value, builder.and_(signs, bits([_INT(-(2**31))] * LANES)))
+        is_zero = builder.fcmp_ordered("==", args[1], _VECTOR(None))
+        return builder.select(is_zero, _VECTOR(None), builder.bitcast(flipped, _VECTOR))
+
+    return _lanes(vector, other), emit
+
+
 def _define_operator(symbols: list[Callable[..., Any]], instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:

@@ -38,8 +38,7 @@ class BaseModule(pl.LightningModule):
         trainer = self.trainer
         optimizer = trainer.optimizers[0]
         suits_kernel = (
-            len(optimizer.param_groups) == 1
-            and self.device.type == "cpu"
+            self.device.type == "cpu"
             and trainer.world_size == 1
             and trainer.precision == "32-true"
             and trainer.accumulate_grad_batches == 1

@@ -39,7 +39,9 @@ class GloVeModule(BaseModule):
         That takes one CPU process, float32, a :class:`GloVe` that is not a subclass, the default
         optimiser, and no frozen parameter, gradient clipping or accumulation.
         """
-        return self.fused and type(self.model) is GloVe and self._kernel_optimizer() is not None
+        optimizer = self._kernel_optimizer()
+        has_one_rate = optimizer is not None and len(optimizer.param_groups) == 1
+        return self.fused and type(self.model) is GloVe and has_one_rate
 
     def forward(self, index: Tensor | None = None) -> Tensor:
         return self.model(index)

@@ -18,8 +18,11 @@ class RowAdagrad(torch.optim.Optimizer):
     def sums(self, parameter: Tensor) -> Tensor:
         state = self.state[parameter]
         if not state:
-            state["sum"] = parameter.new_full((len(parameter),), self.defaults["initial_sum"])
+            state["sum"] = parameter.new_full((len(torch.atleast_1d(parameter)),), self.defaults["initial_sum"])
         return state["sum"]
+
+    def rate(self, parameter: Tensor) -> float:
+        return next(g["lr"] for g in self.param_groups if any(p is parameter for p in g["params"]))
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None if closure is None else closure()
@@ -31,6 +34,13 @@ class RowAdagrad(torch.optim.Optimizer):
         return loss
 
     def _update(self, parameter: Tensor, gradient: Tensor, lr: float) -> None:
-        rows, sums = gradient.reshape(len(parameter), -1), self.sums(parameter)
+        sums = self.sums(parameter)
+        if gradient.is_sparse:
+            gradient = gradient.coalesce()
+            index, rows = gradient.indices()[0], gradient.values()
+            sums[index] += rows.square().mean(dim=1)
+            parameter.index_add_(0, index, rows * sums[index].rsqrt()[:, None], alpha=-lr)
+            return
+        rows = gradient.reshape(len(sums), -1)
         sums += rows.square().mean(dim=1)
         parameter.view_as(rows).addcmul_(rows, sums.rsqrt()[:, None], value=-lr)
