@@ -1,5 +1,16 @@
 from torch_geometric_fair.datasets.fairgnn import NBA, Pokec
+from torch_geometric_fair.datasets.knowledge_graph import KnowledgeGraph
 from torch_geometric_fair.datasets.nifty import Bail, Credit, German
+from torch_geometric_fair.datasets.ogb_knowledge_graph import OGBKnowledgeGraph
 from torch_geometric_fair.datasets.ogb_node import OGBNodeDataset
 
-__all__ = ["NBA", "Bail", "Credit", "German", "OGBNodeDataset", "Pokec"]
+__all__ = [
+    "NBA",
+    "Bail",
+    "Credit",
+    "German",
+    "KnowledgeGraph",
+    "OGBKnowledgeGraph",
+    "OGBNodeDataset",
+    "Pokec",
+]

@@ -58,7 +58,8 @@ def read_parquet(path: Path) -> pl.DataFrame:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
 
 
-def read_rows(path: Path) -> Rows:
+def read_rows(path: Path, triples: bool = False) -> Rows:
+    """A file of ``triples`` has no comments, and no quoting if tabs or spaces separate it."""
     if is_parquet(path):
         frame = read_parquet(path)
         frame = frame.select(pl.nth(i) for i, t in enumerate(frame.dtypes) if not t.is_nested())
@@ -66,34 +67,44 @@ def read_rows(path: Path) -> Rows:
         return Rows(cells, pl.int_range(1, len(cells) + 1, eager=True), [], frame.columns)
 
     with open_text(path) as file:
-        sample = list(islice((line for line in _lines(file) if line.strip()), _SAMPLE_LINES))
+        sample = list(islice(filter(str.strip, _lines(file, triples)), _SAMPLE_LINES))
     if not sample:
         raise InputError(f"{path} is empty")
-    separator, width = _find_separator(sample)
+    separator, width = _find_separator(sample, triples)
     with open_text(path) as file:
-        return _collect(path, _records(path, file, separator), width)
+        return _collect(path, _records(path, file, separator, triples), width)
 
 
-def _lines(file: io.TextIOBase) -> Iterator[str]:
+def _lines(file: io.TextIOBase, triples: bool) -> Iterator[str]:
     """Comments become empty lines, so that line numbers stay right."""
-    return ("\n" if _COMMENT.match(line) else line for line in file)
+    return iter(file) if triples else ("\n" if _COMMENT.match(line) else line for line in file)
 
 
-def _reader(lines: Iterator[str], separator: str, strict: bool) -> Iterator[list[str]]:
+def _reader(
+    lines: Iterator[str], separator: str, triples: bool, strict: bool
+) -> Iterator[list[str]]:
     if separator == _WHITESPACE:
         lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    is_verbatim = triples and separator in ("\t", _WHITESPACE)
+    quote = None if is_verbatim else '"'
+    return csv.reader(
+        lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
+    )
 
 
-def _find_separator(sample: list[str]) -> tuple[str, int]:
+def _find_separator(sample: list[str], triples: bool) -> tuple[str, int]:
     """The separator that cuts the most lines into the same number of fields, and that number."""
     found: list[tuple[int, str, int]] = []
     for separator in _SEPARATORS:
         # Counted from the end, so that the body wins a tie with a title.
         widths = [
-            len(row) for line in sample[::-1] for row in _reader(iter([line]), separator, False)
+            len(row)
+            for line in sample[::-1]
+            for row in _reader(iter([line]), separator, triples, False)
         ]
         width, count = Counter(widths).most_common(1)[0]
+        if triples and 3 in widths and 2 * widths.count(3) >= len(sample):
+            return separator, 3
         if width > 1:
             # Values hold spaces far more often than a table's rows differ in length.
             is_last_resort = separator == _WHITESPACE and any(2 * f[0] > len(sample) for f in found)
@@ -101,8 +112,10 @@ def _find_separator(sample: list[str]) -> tuple[str, int]:
     return max(found, key=lambda candidate: candidate[0], default=(0, ",", 1))[1:]
 
 
-def _records(path: Path, file: io.TextIOBase, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = _reader(_lines(file), separator, strict=True)
+def _records(
+    path: Path, file: io.TextIOBase, separator: str, triples: bool
+) -> Iterator[tuple[int, list[str]]]:
+    reader = _reader(_lines(file, triples), separator, triples, strict=True)
     line = 1
     try:
         for row in reader:

@@ -33,6 +33,17 @@ class BaseModule(pl.LightningModule):
                 f"lower the learning rate, which is {lr:g}"
             )
 
+    def _log_loss(self, mean: Tensor, count: int) -> None:
+        self.log(
+            "train_loss",
+            mean,
+            on_step=False,
+            on_epoch=True,
+            prog_bar=True,
+            batch_size=count,
+            sync_dist=True,
+        )
+
     def _kernel_optimizer(self) -> RowAdagrad | None:
         """The optimiser, if the Trainer asks for nothing that a fused kernel would ignore."""
         trainer = self.trainer

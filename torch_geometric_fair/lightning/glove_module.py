@@ -62,14 +62,6 @@ class GloVeModule(BaseModule):
             loss, pairs = self.model.loss(*batch), len(batch[1])
         mean = loss.detach() / max(pairs, 1)
         self._check_loss(float(mean), _DIVERGED_LOSS)
-        self.log(
-            "train_loss",
-            mean,
-            on_step=False,
-            on_epoch=True,
-            prog_bar=True,
-            batch_size=pairs,
-            sync_dist=True,
-        )
+        self._log_loss(mean, pairs)
         # DDP averages the gradients of the processes, and the loss is a sum.
         return loss * self.trainer.world_size

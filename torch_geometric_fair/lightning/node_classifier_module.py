@@ -103,9 +103,7 @@ class NodeClassifierModule(BaseModule):
         self._check_loss(float(loss.detach()))
         if self.penalty is not None:
             loss = loss + self.penalty_weight * self._gap(seeds)
-        self.log(
-            "train_loss", loss, on_step=False, on_epoch=True, prog_bar=True, batch_size=int(count)
-        )
+        self._log_loss(loss.detach(), int(count))
         return loss
 
     def _gap(self, seeds: _Seeds) -> Tensor:

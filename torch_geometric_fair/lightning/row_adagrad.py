@@ -18,7 +18,9 @@ class RowAdagrad(torch.optim.Optimizer):
     def sums(self, parameter: Tensor) -> Tensor:
         state = self.state[parameter]
         if not state:
-            state["sum"] = parameter.new_full((len(torch.atleast_1d(parameter)),), self.defaults["initial_sum"])
+            state["sum"] = parameter.new_full(
+                (len(torch.atleast_1d(parameter)),), self.defaults["initial_sum"]
+            )
         return state["sum"]
 
     def rate(self, parameter: Tensor) -> float:

@@ -15,6 +15,7 @@ from torch_geometric_fair.nn.projector import Projector
 from torch_geometric_fair.utils.batches import batch_nodes, call_on_batch
 from torch_geometric_fair.utils.distributed import claim, sum_over_processes, world_size
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.modes import evaluating
 from torch_geometric_fair.utils.span import as_matrix
 
 
@@ -38,22 +39,19 @@ def calibrate(
     batches = [batches] if isinstance(batches, Data | HeteroData) else batches
     forward = forward or partial(call_on_batch, model)
     device = next((parameter.device for parameter in model.parameters()), None)
-    modes, outer = {module: module.training for module in model.modules()}, current.calibration
+    outer = current.calibration
     current.calibration = calibration = Calibration()
-    model.eval()
     try:
         while calibration.needs_pass:
             for batch in batches:
                 if device is not None and isinstance(batch, Data | HeteroData):
                     batch = copy.copy(batch).to(device)
                 calibration.start_batch()
-                with torch.no_grad(), node_context(**batch_nodes(batch)):
+                with evaluating(model), node_context(**batch_nodes(batch)):
                     forward(batch)
             calibration.finish_pass()
     finally:
         current.calibration = outer
-        for module, training in modes.items():
-            module.training = training
 
 
 class Calibration:

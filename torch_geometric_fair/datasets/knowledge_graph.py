@@ -1,0 +1,186 @@
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from torch_geometric_fair.io.edge_list import positions
+from torch_geometric_fair.io.openke import read_openke
+from torch_geometric_fair.io.triples import read_triples
+from torch_geometric_fair.utils.checks import check_at_least, check_fraction
+from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.triples import as_triples
+
+File = str | PathLike[str]
+
+
+def _no_triples() -> Tensor:
+    return torch.empty(0, 3, dtype=torch.long)
+
+
+@dataclass(eq=False, repr=False)
+class KnowledgeGraph:
+    """Named entities and relations, with training, validation and test triples.
+
+    Args:
+        entities: The name of each entity.
+        relations: The name of each relation.
+        train: ``[num_triples, 3]``: the numbers of the head, the relation and the tail.
+        valid: Likewise.
+        test: Likewise.
+        notes: What a reader skipped or assumed, in words.
+    """
+
+    entities: Sequence[str]
+    relations: Sequence[str]
+    train: Tensor
+    valid: Tensor = field(default_factory=_no_triples)
+    test: Tensor = field(default_factory=_no_triples)
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for split in ("train", "valid", "test"):
+            checked = as_triples(split, getattr(self, split), self.num_nodes, self.num_relations)
+            setattr(self, split, checked)
+        if len(self.train) == 0:
+            raise InputError("the graph is empty: it has no training triples")
+        for names in (self.entities, self.relations):
+            if len(set(names)) < len(names):
+                raise InputError(f"the name {Counter(names).most_common(1)[0][0]!r} comes twice")
+
+    @classmethod
+    def from_files(
+        cls, train: File, valid: File | None = None, test: File | None = None
+    ) -> "KnowledgeGraph":
+        """Reads TSV, CSV, Parquet, N-Triples or Turtle files, or one OpenKE folder."""
+        if Path(train).is_dir():
+            if valid or test:
+                raise InputError(f"{train} is an OpenKE folder, which has its own splits")
+            entities, relations, numbered = read_openke(Path(train))
+            return KnowledgeGraph(entities, relations, *map(torch.from_numpy, numbered))
+
+        files = {path: read_triples(Path(path)) for path in (train, valid, test) if path}
+        for path, file in files.items():
+            if file.names.is_empty():
+                literals = f", only {file.literals:,} with a literal" if file.literals else ""
+                raise InputError(f"{path} has no triples{literals}")
+        parts = [
+            files[path].names if path else files[train].names.clear()
+            for path in (train, valid, test)
+        ]
+        head, relation, tail = pl.concat(parts).get_columns()
+        entity_names = pl.concat([head, tail]).unique().sort()
+        relation_names = relation.unique().sort()
+        columns = (
+            positions(head, entity_names),
+            positions(relation, relation_names),
+            positions(tail, entity_names),
+        )
+        splits = torch.from_numpy(np.stack(columns, axis=1)).split([len(part) for part in parts])
+        notes = [note for file in files.values() for note in file.notes]
+        return KnowledgeGraph(
+            entity_names.to_list(), relation_names.to_list(), splits[0], splits[1], splits[2], notes
+        )
+
+    @classmethod
+    def from_pyg(
+        cls,
+        train: Data,
+        valid: Data | None = None,
+        test: Data | None = None,
+        *,
+        entities: Sequence[str] | None = None,
+        relations: Sequence[str] | None = None,
+    ) -> "KnowledgeGraph":
+        """Takes a graph for each split, as ``FB15k_237`` gives, or one with masks, as ``WordNet18RR``.
+
+        PyG's objects hold no names, so by default a name is the number as text.
+        """
+        splits = [
+            _no_triples() if data is None else _pyg_triples(data) for data in (train, valid, test)
+        ]
+        if valid is None and test is None and "train_mask" in train:
+            masks = (train.get(f"{name}_mask") for name in ("train", "val", "test"))
+            splits = [_no_triples() if mask is None else splits[0][mask] for mask in masks]
+        num_nodes = max(data.num_nodes for data in (train, valid, test) if data is not None)
+        num_relations = max(
+            (int(split[:, 1].max()) + 1 for split in splits if len(split)), default=0
+        )
+        return KnowledgeGraph(
+            list(map(str, range(num_nodes))) if entities is None else entities,
+            list(map(str, range(num_relations))) if relations is None else relations,
+            splits[0],
+            splits[1],
+            splits[2],
+        )
+
+    @property
+    def num_nodes(self) -> int:
+        return len(self.entities)
+
+    @property
+    def num_relations(self) -> int:
+        return len(self.relations)
+
+    @property
+    def triples(self) -> Tensor:
+        """Those of all splits."""
+        return torch.cat([self.train, self.valid, self.test])
+
+    def encode(self, triples: File | Sequence[Sequence[str]]) -> Tensor:
+        """The numbers of further triples, given as a file or as (head, relation, tail) names."""
+        if isinstance(triples, str | PathLike):
+            names = read_triples(Path(triples)).names
+        else:
+            names = pl.DataFrame(list(triples), dict.fromkeys("hrt", pl.String), orient="row")
+        columns = []
+        for column, known in zip(
+            names, (self.entities, self.relations, self.entities), strict=True
+        ):
+            columns.append(positions(column, pl.Series(known)))
+            if (columns[-1] < 0).any():
+                raise InputError(f"the graph has no {column[int(columns[-1].argmin())]!r}")
+        return torch.from_numpy(np.stack(columns, axis=1))
+
+    def split(self, valid: float = 0.05, test: float = 0.05, *, seed: int = 0) -> "KnowledgeGraph":
+        """A graph in which these shares of the training triples have moved to the other splits.
+
+        Repeated training triples are merged first. Every entity and relation keeps a training
+        triple, so a sparse graph may give up fewer than were asked for.
+        """
+        check_fraction(**{"valid": valid, "test": test, "valid + test": valid + test})
+        check_at_least(0, seed=seed)
+        distinct = pl.DataFrame(self.train.numpy()).unique().sort(pl.all()).to_numpy()
+        triples = np.random.default_rng(seed).permutation(distinct)
+        uses = triples + np.array([0, self.num_nodes, 0])
+        spare = np.delete(np.arange(len(triples)), np.unique(uses, return_index=True)[1] // 3)
+        held = spare[::-1][: round((valid + test) * len(triples))]
+        to_valid, to_test = np.split(held, [round(len(held) * valid / (valid + test or 1))])
+        return replace(
+            self,
+            train=torch.from_numpy(np.delete(triples, held, axis=0)),
+            valid=torch.cat([self.valid, torch.from_numpy(triples[to_valid])]),
+            test=torch.cat([self.test, torch.from_numpy(triples[to_test])]),
+        )
+
+    def has_unseen_entity(self, triples: Tensor) -> Tensor:
+        """Marks the triples whose head or tail is in no training triple."""
+        return ~torch.isin(triples[:, ::2], self.train[:, ::2].unique()).all(dim=1)
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(entities={self.num_nodes}, relations={self.num_relations}, "
+            f"train={len(self.train)}, valid={len(self.valid)}, test={len(self.test)})"
+        )
+
+
+def _pyg_triples(data: Data) -> Tensor:
+    if "edge_index" not in data or "edge_type" not in data:
+        raise InputError("a knowledge graph needs edge_index and edge_type")
+    return torch.stack([data.edge_index[0], data.edge_type, data.edge_index[1]], dim=1)

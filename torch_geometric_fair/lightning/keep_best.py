@@ -1,0 +1,35 @@
+from typing import Any
+
+import pytorch_lightning as pl
+from torch import Tensor
+
+
+class KeepBest(pl.Callback):
+    """Stops when ``monitor`` has not risen for ``patience`` validations, and ends on its best."""
+
+    def __init__(self, monitor: str, patience: int) -> None:
+        self._monitor = monitor
+        self._patience = patience
+        self._best = -float("inf")
+        self._waited = 0
+        self._weights: dict[str, Tensor] = {}
+
+    def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if trainer.state.fn != "fit" or trainer.sanity_checking:
+            return
+        score = float(trainer.callback_metrics[self._monitor])
+        self._waited += 1
+        if score > self._best:
+            self._best, self._waited = score, 0
+            self._weights = {k: v.to("cpu", copy=True) for k, v in module.state_dict().items()}
+        trainer.should_stop |= self._waited >= self._patience
+
+    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if self._weights:
+            module.load_state_dict(self._weights)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"best": self._best, "waited": self._waited, "weights": self._weights}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._best, self._waited, self._weights = state["best"], state["waited"], state["weights"]

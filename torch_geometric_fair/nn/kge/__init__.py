@@ -1,0 +1,7 @@
+from torch_geometric_fair.nn.kge.named_model import NamedModel
+from torch_geometric_fair.nn.kge.transd import TransD
+from torch_geometric_fair.nn.kge.transe import TransE
+from torch_geometric_fair.nn.kge.transh import TransH
+from torch_geometric_fair.nn.kge.transr import TransR
+
+__all__ = ["NamedModel", "TransD", "TransE", "TransH", "TransR"]

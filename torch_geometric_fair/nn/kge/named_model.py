@@ -1,0 +1,142 @@
+import json
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch_geometric.nn import kge
+
+from torch_geometric_fair.io.staging import staged
+from torch_geometric_fair.metrics.candidate_scores import scores_by_forward
+from torch_geometric_fair.nn.kge.transd import TransD
+from torch_geometric_fair.nn.kge.transe import TransE
+from torch_geometric_fair.nn.kge.transh import TransH
+from torch_geometric_fair.nn.kge.transr import TransR
+from torch_geometric_fair.utils.checks import check_at_least
+from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.modes import evaluating
+from torch_geometric_fair.utils.triples import as_triples
+
+_FORMAT_KEY, _FORMAT = "torch_geometric_fair.kge", "1"
+_CLASSES: dict[str, Any] = {
+    **{kind.__name__: kind for kind in (TransE, TransH, TransR, TransD)},
+    **{f"pyg.{k.__name__}": k for k in (kge.TransE, kge.DistMult, kge.ComplEx, kge.RotatE)},
+}
+_SETTINGS = ("hidden_channels", "margin", "p_norm", "normalize", "relation_channels")
+
+
+class NamedModel:
+    """A trained ``KGEModel`` with its vocabulary: ask it by name, save it and load it.
+
+    Args:
+        model: The model, which stays at ``.model``.
+        entities: The name of each entity, such as ``graph.entities``.
+        relations: The name of each relation.
+    """
+
+    def __init__(
+        self, model: kge.KGEModel, entities: Sequence[str], relations: Sequence[str]
+    ) -> None:
+        self.model = model
+        self.entities, self.relations = list(entities), list(relations)
+        self._numbers = {
+            "entity": _numbered("entities", self.entities, model.num_nodes),
+            "relation": _numbered("relations", self.relations, model.num_relations),
+        }
+
+    def top_tails(
+        self, head: str, relation: str, k: int = 10, known: Tensor | None = None
+    ) -> list[tuple[str, float]]:
+        """The ``k`` best tails with their scores, but none that completes a triple of ``known``."""
+        return self._top(head, relation, False, k, known)
+
+    def top_heads(
+        self, relation: str, tail: str, k: int = 10, known: Tensor | None = None
+    ) -> list[tuple[str, float]]:
+        """As :meth:`top_tails`, for the other side."""
+        return self._top(tail, relation, True, k, known)
+
+    def _top(
+        self, entity: str, relation: str, at_head: bool, k: int, known: Tensor | None
+    ) -> list[tuple[str, float]]:
+        check_at_least(1, k=k)
+        query = self._number("entity", entity), self._number("relation", relation), at_head
+        with evaluating(self.model):
+            scores = scores_by_forward(self.model, *(torch.tensor([part]) for part in query))[
+                0
+            ].cpu()
+        if known is not None:
+            known = as_triples("known", known, len(self.entities), len(self.relations))
+            anchors, relations, answers = (known.flip(1) if at_head else known).T
+            scores[answers[(anchors == query[0]) & (relations == query[1])]] = -torch.inf
+        best, numbers = scores.topk(min(k, int(scores.isfinite().sum())))
+        return [
+            (self.entities[i], score)
+            for i, score in zip(numbers.tolist(), best.tolist(), strict=True)
+        ]
+
+    def _number(self, kind: str, name: str) -> int:
+        if name not in self._numbers[kind]:
+            raise InputError(f"the model has no {kind} {name!r}")
+        return self._numbers[kind][name]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes one safetensors file. A wrapped table is saved as the vectors that it gives."""
+        model = self.model
+        name = next((name for name, kind in _CLASSES.items() if type(model) is kind), None)
+        if name is None:
+            raise InputError(
+                f"a {type(model).__name__} cannot be saved this way; use its state_dict"
+            )
+        tensors, device = {}, next(model.parameters()).device
+        with evaluating(model):
+            for key, table in model.named_children():
+                rows = model.num_nodes if key.startswith("node") else model.num_relations
+                tensors[f"{key}.weight"] = (
+                    table(torch.arange(rows, device=device)).cpu().contiguous()
+                )
+        settings = {key: getattr(model, key) for key in _SETTINGS if hasattr(model, key)}
+        # Not in the header, which is limited to 100 MB.
+        names = json.dumps([self.entities, self.relations]).encode()
+        tensors["vocabulary"] = torch.from_numpy(np.frombuffer(names, np.uint8).copy())
+        header = {_FORMAT_KEY: _FORMAT, "model": name, "settings": json.dumps(settings)}
+        with staged(Path(path).parent) as stage:
+            (stage / Path(path).name).write_bytes(safetensors.torch.save(tensors, header))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "NamedModel":
+        """Reads what :meth:`save` wrote, onto the CPU."""
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                header = file.metadata() or {}
+            if header.get(_FORMAT_KEY) != _FORMAT:
+                raise InputError(
+                    f"it has format {header.get(_FORMAT_KEY)}, and this version reads {_FORMAT}"
+                )
+            tensors = {key: x.clone() for key, x in safetensors.torch.load_file(path).items()}
+            entities, relations = json.loads(tensors.pop("vocabulary").numpy().tobytes())
+            with torch.device("meta"):  # sizes are checked against the file before any is allocated
+                model = _CLASSES[header["model"]](
+                    len(entities), len(relations), **json.loads(header["settings"])
+                )
+            model.load_state_dict(tensors, assign=True)
+        except (
+            safetensors.SafetensorError,
+            KeyError,
+            ValueError,
+            TypeError,
+            RuntimeError,
+        ) as error:
+            raise InputError(f"{path} is not a saved knowledge-graph model: {error}") from error
+        return cls(model, entities, relations)
+
+
+def _numbered(what: str, names: list[str], expected: int) -> dict[str, int]:
+    numbers = {name: number for number, name in enumerate(names)}
+    if not len(numbers) == len(names) == expected:
+        raise InputError(f"the model has {expected} {what}, and needs as many different names")
+    return numbers
