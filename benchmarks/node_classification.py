@@ -23,11 +23,12 @@ from torch_geometric_fair.metrics import group_gaps
 from torch_geometric_fair.nn import LinearEraser, MONETProjection
 
 SEEDS = range(10)
-EPOCHS, HIDDEN = 100, 16
+EPOCHS, HIDDEN, DEPTHS = 200, 16, (1, 2)
+PUBLISHED_SPLIT = 20
 STRENGTHS = (0.0, 0.25, 0.5, 0.75, 1.0)
 ENCODERS = {
-    "GCN": lambda channels: GCN(channels, HIDDEN, 2, dropout=0.5, cached=True),
-    "GraphSAGE": lambda channels: GraphSAGE(channels, HIDDEN, 2, dropout=0.5),
+    "GCN": lambda channels, depth: GCN(channels, HIDDEN, depth, dropout=0.5, cached=True),
+    "GraphSAGE": lambda channels, depth: GraphSAGE(channels, HIDDEN, depth, dropout=0.5),
 }
 
 
@@ -40,32 +41,40 @@ class Classifier(torch.nn.Module):
         return self.head(self.encoder(x, adj_t))
 
 
-class KeepBest(pl.Callback):
-    """Ends on the weights with the best validation AUC."""
+class BestSoFar(pl.Callback):
+    """The model with the best validation AUC, over all the fits that it watches."""
 
-    best = -np.inf
+    auc = -np.inf
 
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        if trainer.callback_metrics["val_auc"] > self.best:
-            self.best = float(trainer.callback_metrics["val_auc"])
-            self.state = copy.deepcopy(module.state_dict())
-
-    def on_fit_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
-        module.load_state_dict(self.state)
+        if trainer.callback_metrics["val_auc"] > self.auc:
+            self.auc, self.model = trainer.callback_metrics["val_auc"], module.model
+            self.weights = copy.deepcopy(module.model.state_dict())
 
 
 def fit(data: Data, kind: str, seed: int, strength: float, **options: object) -> Classifier:
-    torch.manual_seed(seed)
-    encoder = ENCODERS[kind](data.num_features)
-    if strength:
-        encoder = MONETProjection(encoder, data.sensitive, strength=strength, keep_mean=True)
-    model = Classifier(encoder)
-    trainer = common.trainer(
-        EPOCHS, callbacks=KeepBest(), check_val_every_n_epoch=5, num_sanity_val_steps=0
-    )
-    module = NodeClassifierModule(model, weight_decay=5e-4, **options)
-    trainer.fit(module, NodeClassifierDataModule(data))
-    return model.eval().requires_grad_(False)
+    best = BestSoFar()
+    for depth in DEPTHS:
+        torch.manual_seed(seed)
+        encoder = ENCODERS[kind](data.num_features, depth)
+        if strength:
+            encoder = MONETProjection(encoder, data.sensitive, strength=strength, keep_mean=True)
+        module = NodeClassifierModule(Classifier(encoder), weight_decay=5e-4, **options)
+        trainer = common.trainer(
+            EPOCHS, callbacks=best, check_val_every_n_epoch=10, num_sanity_val_steps=0
+        )
+        trainer.fit(module, NodeClassifierDataModule(data))
+    best.model.load_state_dict(best.weights)
+    return best.model.eval().requires_grad_(False)
+
+
+def load(name: str, split: int) -> Data:
+    dataset = {"german": German, "nba": NBA}[name]
+    data = dataset(
+        common.data_folder() / name, ToSparseTensor(layout=torch.sparse_csr), seed=split
+    )[0]
+    data.x = torch.from_numpy(scale(data.x.double())).float()
+    return data
 
 
 def measure(data: Data, logits: torch.Tensor) -> dict[str, float]:
@@ -81,10 +90,13 @@ def measure(data: Data, logits: torch.Tensor) -> dict[str, float]:
     }
 
 
-def run(data: Data, kind: str) -> dict[object, list[dict[str, float]]]:
-    results, inputs = defaultdict(list), (data.x, data.adj_t)
+def run(name: str, kind: str, split: int | None = None) -> dict[object, list[dict[str, float]]]:
+    """Without ``split``, each seed draws its own, and the strength is swept."""
+    results, strengths = defaultdict(list), STRENGTHS if split is None else (0, 1)
     for seed in SEEDS:
-        models = {strength: fit(data, kind, seed, strength) for strength in STRENGTHS}
+        data = load(name, seed if split is None else split)
+        inputs = data.x, data.adj_t
+        models = {strength: fit(data, kind, seed, strength) for strength in strengths}
         hidden, head = models[0].encoder(*inputs), models[0].head
         logits = {
             "plain": models[0](*inputs),
@@ -96,8 +108,8 @@ def run(data: Data, kind: str) -> dict[object, list[dict[str, float]]]:
             layer = MONETProjection(metadata=data.sensitive, strength=strength, keep_mean=True)
             logits["in training", strength] = model(*inputs)
             logits["once, after training", strength] = head(layer(hidden))
-        for name, values in logits.items():
-            results[name].append(measure(data, values))
+        for method, values in logits.items():
+            results[method].append(measure(data, values))
     return results
 
 
@@ -122,11 +134,10 @@ def plot(results: dict[tuple[str, str], dict]) -> None:
 
 def main() -> None:
     torch.set_num_threads(1)
-    results = {}
-    for name, dataset in (("german", German), ("nba", NBA)):
-        data = dataset(common.data_folder() / name, ToSparseTensor(layout=torch.sparse_csr))[0]
-        data.x = torch.from_numpy(scale(data.x.double())).float()
-        results |= {(name, kind): run(data, kind) for kind in ENCODERS}
+    results = {(name, kind): run(name, kind) for name in ("german", "nba") for kind in ENCODERS}
+    plot(results)
+    for kind in ENCODERS:
+        results["german, published split", kind] = run("german", kind, PUBLISHED_SPLIT)
     rows = []
     for title, runs in results.items():
         for method, seeds in runs.items():
@@ -134,7 +145,6 @@ def main() -> None:
                 figures = [common.spread((seed[key] for seed in seeds), 1) for key in seeds[0]]
                 rows.append([", ".join(title), method, *figures])
     common.print_table(["", "Method", *seeds[0]], rows)
-    plot(results)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,9 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+# PyKEEN makes its data folder on import.
+os.environ.setdefault("PYSTOW_HOME", str(Path(__file__).parent.parent / ".pytest_cache" / "pystow"))
+
 settings.register_profile(
     "quick",
     max_examples=30,

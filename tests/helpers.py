@@ -14,6 +14,9 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.preprocessing import scale
 from torch_geometric.data import Data, HeteroData
 
+from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.pipelines.demo import people_triples
+
 ROOT = Path(__file__).parent.parent
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -47,6 +50,20 @@ def with_masks(store):
     part = torch.arange(len(store.y)) // 6 % 4
     store.train_mask, store.val_mask, store.test_mask = part < 2, part == 2, part == 3
     return store
+
+
+def people_graph(num_people=150):
+    """The demo's knowledge graph, split."""
+    names = people_triples(0, num_people)
+    entities = sorted({name for head, _, tail in names for name in (head, tail)})
+    whole = KnowledgeGraph(entities, sorted({name for _, name, _ in names}), [[0, 0, 0]])
+    return KnowledgeGraph(entities, whole.relations, whole.encode(names)).split(0.1, 0.1)
+
+
+def randomised(model, std=0.3):
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=std)
+    return model
 
 
 def trainer(epochs=1, **options):

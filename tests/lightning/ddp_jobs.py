@@ -5,14 +5,17 @@ import sys
 import torch
 from torch_geometric.nn import GraphSAGE
 
-from tests.helpers import planted_graph, trainer, with_masks
+from tests.helpers import people_graph, planted_graph, trainer, with_masks
 from torch_geometric_fair.lightning import (
     GloVeDataModule,
     GloVeModule,
+    KGEDataModule,
+    KGEModule,
     NodeClassifierDataModule,
     NodeClassifierModule,
 )
 from torch_geometric_fair.nn import GloVe, MONETProjection
+from torch_geometric_fair.nn.kge import TransH
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
 
@@ -42,7 +45,19 @@ def classifier(processes, sampled):
     return {**results, "repeated": model.state_dict()["statistics.coefficients"]}
 
 
+def kge(processes, wrapped):
+    graph = people_graph(40)
+    model = TransH(graph.num_nodes, graph.num_relations, 8, sparse=not wrapped).double()
+    if wrapped:
+        model.node_emb = MONETProjection(model.node_emb, torch.arange(graph.num_nodes) % 2)
+    module, job = KGEModule(model, weight_decay=0.01), fitter(processes, 2)
+    job.fit(module, KGEDataModule(graph, 5))
+    return {**module.state_dict(), **job.callback_metrics}
+
+
 JOBS = {
+    "sparse kge": lambda processes: kge(processes, wrapped=False),
+    "wrapped kge": lambda processes: kge(processes, wrapped=True),
     "glove": glove,
     "whole graph": lambda processes: classifier(processes, sampled=False),
     "mini-batches": lambda processes: classifier(processes, sampled=True),

@@ -1,7 +1,5 @@
 """The embeddings on their first two principal components, coloured by an attribute."""
 
-import base64
-import io
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +8,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from torch_geometric_fair.audit.page import png_base64
 from torch_geometric_fair.utils.attributes import Attribute
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -45,9 +44,7 @@ def pca_picture(embeddings: Tensor, attribute: Attribute | None, seed: int) -> P
         yticks=[],
     )
     axes.spines[["top", "right"]].set_visible(False)
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
-    return Picture(base64.b64encode(image.getvalue()).decode("ascii"), legend)
+    return Picture(png_base64(figure), legend)
 
 
 def _colours(attribute: Attribute, rows: np.ndarray) -> tuple[list[str], list[tuple[str, str]]]:

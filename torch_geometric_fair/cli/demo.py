@@ -11,7 +11,9 @@ def demo(
     """Run every job on small generated data."""
     options.use_threads(threads)
 
-    from torch_geometric_fair.pipelines.demo import demo_embed
+    from torch_geometric_fair.pipelines.demo import demo_embed, demo_kge
 
-    typer.echo("MONET on a generated social graph, in which friends tend to share a group:")
+    typer.echo("TransE on a generated knowledge graph of people:")
+    options.print_report(demo_kge(out / "kge", seed, options.shows_progress()), out / "kge")
+    typer.echo("\nMONET on a generated social graph, in which friends tend to share a group:")
     options.print_report(demo_embed(out, seed, options.shows_progress()), out)

@@ -4,13 +4,14 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any, Protocol
 
 import typer
 from typer import Option
 
-if TYPE_CHECKING:
-    from torch_geometric_fair.audit import AuditReport
+
+class Report(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
 
 
 class Kind(StrEnum):
@@ -76,7 +77,7 @@ def shows_progress() -> bool:
     return sys.stderr.isatty()
 
 
-def print_report(report: "AuditReport", out: Path) -> None:
+def print_report(report: Report, out: Path) -> None:
     for note in report.to_dict()["notes"]:
         typer.echo(note)
     typer.echo(f"\n{report}\n\nReport: {out / 'report.html'}")

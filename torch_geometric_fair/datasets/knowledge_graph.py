@@ -63,7 +63,8 @@ class KnowledgeGraph:
             if valid or test:
                 raise InputError(f"{train} is an OpenKE folder, which has its own splits")
             entities, relations, numbered = read_openke(Path(train))
-            return KnowledgeGraph(entities, relations, *map(torch.from_numpy, numbered))
+            first, second, third = map(torch.from_numpy, numbered)
+            return KnowledgeGraph(entities, relations, first, second, third)
 
         files = {path: read_triples(Path(path)) for path in (train, valid, test) if path}
         for path, file in files.items():
@@ -98,7 +99,7 @@ class KnowledgeGraph:
         entities: Sequence[str] | None = None,
         relations: Sequence[str] | None = None,
     ) -> "KnowledgeGraph":
-        """Takes a graph for each split, as ``FB15k_237`` gives, or one with masks, as ``WordNet18RR``.
+        """Takes a graph for each split (``FB15k_237``), or one with masks (``WordNet18RR``).
 
         PyG's objects hold no names, so by default a name is the number as text.
         """

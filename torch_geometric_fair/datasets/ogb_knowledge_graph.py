@@ -69,7 +69,7 @@ class OGBKnowledgeGraph:
         self.graph = KnowledgeGraph(entities, relations, train, valid, test)
 
     def evaluate(self, model: KGEModel, split: str = "test") -> dict[str, float]:
-        """Ranks both sides of ``'valid'`` or ``'test'`` among OGB's candidates, with its ``Evaluator``.
+        """Ranks both sides of ``'valid'`` or ``'test'`` among OGB's candidates, by its Evaluator.
 
         Returns ``mrr``, ``hits@1``, ``hits@3`` and ``hits@10``. A NaN score is an error.
         """

@@ -105,6 +105,8 @@ def _find_separator(sample: list[str], triples: bool) -> tuple[str, int]:
         width, count = Counter(widths).most_common(1)[0]
         if triples and 3 in widths and 2 * widths.count(3) >= len(sample):
             return separator, 3
+        if triples and separator == "\t" and width > 1:  # names may hold any other separator
+            return separator, width
         if width > 1:
             # Values hold spaces far more often than a table's rows differ in length.
             is_last_resort = separator == _WHITESPACE and any(2 * f[0] > len(sample) for f in found)

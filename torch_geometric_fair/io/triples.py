@@ -3,6 +3,7 @@
 import gzip
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO, cast
 
 import polars as pl
 import pyoxigraph
@@ -123,7 +124,7 @@ def _read_rdf(path: Path, syntax: pyoxigraph.RdfFormat) -> NamedTriples:
 
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
         try:
-            for quad in pyoxigraph.parse(file, syntax):
+            for quad in pyoxigraph.parse(cast(IO[bytes], file), syntax):
                 if isinstance(quad.object, pyoxigraph.Literal):
                     literals += 1
                 else:

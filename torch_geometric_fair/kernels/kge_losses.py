@@ -4,13 +4,16 @@
 avoid the C library's exp and log, which would keep them from being vectorised.
 """
 
+from typing import Any
+
 import numpy as np
 
 from torch_geometric_fair.kernels.jit import inline, part
 
 LOSSES = ("margin", "self_adversarial", "softmax")
 _MARGIN, _SELF_ADVERSARIAL, _SOFTMAX = range(3)
-f32 = np.float32
+# numba widens arithmetic with a plain Python number to float64.
+f32: Any = np.float32
 
 
 @inline

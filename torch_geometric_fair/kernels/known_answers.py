@@ -4,7 +4,7 @@ import numpy as np
 
 
 class KnownAnswers:
-    """``answers[start:stop]`` is sorted and distinct, for each query that :meth:`spans` is asked."""
+    """``answers[start:stop]`` is sorted and distinct, for the span of any query."""
 
     def __init__(self, triples: np.ndarray, num_nodes: int) -> None:
         self._num_nodes = num_nodes

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_fair.lightning.row_adagrad import RowAdagrad
+from torch_geometric_fair.utils.distributed import sum_over_processes
 from torch_geometric_fair.utils.errors import DivergenceError, InputError
 
 _FORMAT_KEY = "torch_geometric_fair_format"
@@ -25,24 +26,17 @@ class BaseModule(pl.LightningModule):
                 "it was written by another program or a later version"
             )
 
-    def _check_loss(self, loss: float, ceiling: float = torch.inf) -> None:
-        if not loss < ceiling:
-            lr = self.trainer.optimizers[0].param_groups[0]["lr"]
+    def _record_loss(self, total: Tensor, count: int, ceiling: float = torch.inf) -> None:
+        """Logs the mean over all processes, which so also agree on whether to give up."""
+        total, counted = sum_over_processes(torch.stack([total.detach(), total.new_tensor(count)]))
+        mean = total / counted.clamp(min=1)
+        if not mean < ceiling:
             raise DivergenceError(
-                f"training diverged: the loss is {loss:.3g} in epoch {self.current_epoch + 1}; "
-                f"lower the learning rate, which is {lr:g}"
+                f"training diverged: the loss is {float(mean):.3g} in epoch "
+                f"{self.current_epoch + 1}; lower the learning rate, which is {self.hparams['lr']:g}"
             )
-
-    def _log_loss(self, mean: Tensor, count: int) -> None:
-        self.log(
-            "train_loss",
-            mean,
-            on_step=False,
-            on_epoch=True,
-            prog_bar=True,
-            batch_size=count,
-            sync_dist=True,
-        )
+        options: dict[str, Any] = {"on_step": False, "on_epoch": True, "sync_dist": True}
+        self.log("train_loss", mean, prog_bar=True, batch_size=int(counted), **options)
 
     def _kernel_optimizer(self) -> RowAdagrad | None:
         """The optimiser, if the Trainer asks for nothing that a fused kernel would ignore."""

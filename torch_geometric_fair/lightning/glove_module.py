@@ -60,8 +60,6 @@ class GloVeModule(BaseModule):
             loss = finished_step(total)
         else:
             loss, pairs = self.model.loss(*batch), len(batch[1])
-        mean = loss.detach() / max(pairs, 1)
-        self._check_loss(float(mean), _DIVERGED_LOSS)
-        self._log_loss(mean, pairs)
+        self._record_loss(loss, pairs, _DIVERGED_LOSS)
         # DDP averages the gradients of the processes, and the loss is a sum.
         return loss * self.trainer.world_size

@@ -46,7 +46,7 @@ class KGEDataModule(pl.LightningDataModule):
         num_negatives: int = 64,
         sampling: Literal["uniform", "bernoulli", "typed"] = "uniform",
         *,
-        group_size: int = 8,
+        group_size: int = 4,
         batch_size: int = 1024,
         max_valid_triples: int = 3000,
         seed: int = 0,

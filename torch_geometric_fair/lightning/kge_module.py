@@ -9,6 +9,7 @@ from torch_geometric_fair.kernels.kge_losses import LOSSES
 from torch_geometric_fair.lightning.base_module import BaseModule, finished_step
 from torch_geometric_fair.lightning.keep_best import KeepBest
 from torch_geometric_fair.lightning.kge_batch import RankingBatch, TrainingBatch
+from torch_geometric_fair.lightning.kge_defaults import defaults_for, relative_rates
 from torch_geometric_fair.lightning.kge_kernel_step import has_kernel, kernel_step
 from torch_geometric_fair.lightning.kge_objective import Objective
 from torch_geometric_fair.lightning.row_adagrad import RowAdagrad
@@ -24,7 +25,7 @@ from torch_geometric_fair.utils.errors import InputError
 
 _DIVERGED_LOSS = 1e4
 _FIGURES = ("mrr", "mean_rank", "hits@1", "hits@3", "hits@10")
-INITIAL_SUM = 1e-3
+_INITIAL_SUM = 1e-3
 
 
 class KGEModule(BaseModule):
@@ -32,7 +33,8 @@ class KGEModule(BaseModule):
 
     Logs the mean ``train_loss`` of a triple and, with the prefixes ``val_`` and ``test_``, the
     filtered ``mrr``, ``mean_rank``, ``hits@1``, ``hits@3`` and ``hits@10``. To load a checkpoint,
-    pass the model again: ``KGEModule.load_from_checkpoint(path, model=...)``.
+    pass the model again: ``KGEModule.load_from_checkpoint(path, model=...)``. Settings left at
+    ``None`` are chosen to suit the model, and ``hparams`` shows them.
 
     Args:
         model: The model, which is trained in place. Its own ``loss`` and ``margin`` are not used.
@@ -51,11 +53,11 @@ class KGEModule(BaseModule):
     def __init__(
         self,
         model: KGEModel,
-        loss: Literal["softmax", "margin", "self_adversarial"] = "softmax",
+        loss: Literal["softmax", "margin", "self_adversarial"] | None = None,
         *,
-        lr: float = 0.05,
-        margin: float = 5.0,
-        temperature: float = 1.0,
+        lr: float | None = None,
+        margin: float | None = None,
+        temperature: float | None = None,
         weight_decay: float = 0.0,
         patience: int | None = 5,
         fused: bool = True,
@@ -63,17 +65,25 @@ class KGEModule(BaseModule):
         super().__init__()
         if not isinstance(model, KGEModel):
             raise InputError(f"model must be a KGEModel, got {type(model).__name__}")
-        check_choice(LOSSES, loss=loss)
-        check_positive(lr=lr, temperature=temperature)
-        check_non_negative(margin=margin, weight_decay=weight_decay)
+        given: dict[str, Any] = {
+            "loss": loss,
+            "lr": lr,
+            "margin": margin,
+            "temperature": temperature,
+        }
+        chosen = defaults_for(model)._replace(**{k: v for k, v in given.items() if v is not None})
+        check_choice(LOSSES, loss=chosen.loss)
+        check_positive(lr=chosen.lr, temperature=chosen.temperature)
+        check_non_negative(margin=chosen.margin, weight_decay=weight_decay)
         if patience is not None:
             check_at_least(1, patience=patience)
-        self.save_hyperparameters(ignore="model")
+        others = {"weight_decay": weight_decay, "patience": patience, "fused": fused}
+        self.save_hyperparameters({**chosen._asdict(), **others})
         self.model = model
-        self.lr = lr
+        self.lr = chosen.lr
         self.patience = patience
         self.fused = fused
-        self._objective = Objective(loss, margin, temperature, weight_decay)
+        self._objective = Objective(chosen.loss, chosen.margin, chosen.temperature, weight_decay)
 
     @property
     def uses_kernel(self) -> bool:
@@ -88,12 +98,12 @@ class KGEModule(BaseModule):
         return self.model(head_index, rel_type, tail_index)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        factors: dict[str, float] = getattr(self.model, "_relative_rates", dict)()
+        factors = relative_rates(self.model)
         groups = [
             {"params": [parameter], "lr": self.lr * factors.get(name.partition(".")[0], 1)}
             for name, parameter in self.model.named_parameters()
         ]
-        return RowAdagrad(groups, lr=self.lr, initial_sum=INITIAL_SUM)
+        return RowAdagrad(groups, lr=self.lr, initial_sum=_INITIAL_SUM)
 
     def configure_callbacks(self) -> list[pl.Callback]:
         return [] if self.patience is None else [KeepBest("val_mrr", self.patience)]
@@ -106,9 +116,7 @@ class KGEModule(BaseModule):
             loss = finished_step(kernel_step(self.model, optimizer, self._objective, batch))
         else:
             loss = self._objective(self.model, batch.draw(), self.device)
-        mean = loss.detach() / max(batch.num_triples, 1)
-        self._check_loss(float(mean), _DIVERGED_LOSS)
-        self._log_loss(mean, batch.num_triples)
+        self._record_loss(loss, batch.num_triples, _DIVERGED_LOSS)
         # DDP averages the gradients of the processes, and the loss is a sum.
         return loss * self.trainer.world_size
 

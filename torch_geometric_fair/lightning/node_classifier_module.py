@@ -29,10 +29,10 @@ class _Seeds(NamedTuple):
 class NodeClassifierModule(BaseModule):
     """Trains a node classifier with Adam, and calibrates the projections inside it.
 
-    Logs ``train_loss`` and, with the prefixes ``val_`` and ``test_``, ``loss``, ``accuracy``,
-    ``auc`` and the three gaps of :func:`group_gaps`. ``Trainer.predict`` gives the logits of each
-    batch's seed nodes. Checkpoints hold no attribute of any node, so pass the model again:
-    ``NodeClassifierModule.load_from_checkpoint(path, model=...)``.
+    Logs ``train_loss``, without the penalty, and, with the prefixes ``val_`` and ``test_``,
+    ``loss``, ``accuracy``, ``auc`` and the three gaps of :func:`group_gaps`. ``Trainer.predict``
+    gives the logits of each batch's seed nodes. Checkpoints hold no attribute of any node, so pass
+    the model again: ``NodeClassifierModule.load_from_checkpoint(path, model=...)``.
 
     Args:
         model: Returns a logit for each class, or a single one for two classes.
@@ -98,12 +98,12 @@ class NodeClassifierModule(BaseModule):
 
     def training_step(self, batch: Data | HeteroData, batch_idx: int) -> Tensor:
         seeds = self._seeds(batch, "train_mask")
-        total, count = sum_over_processes(_loss_and_count(seeds))
+        local = _loss_and_count(seeds)
+        self._record_loss(local[0], int(local[1]))
+        total, count = sum_over_processes(local)
         loss = total / count.clamp(min=1)
-        self._check_loss(float(loss.detach()))
         if self.penalty is not None:
             loss = loss + self.penalty_weight * self._gap(seeds)
-        self._log_loss(loss.detach(), int(count))
         return loss
 
     def _gap(self, seeds: _Seeds) -> Tensor:

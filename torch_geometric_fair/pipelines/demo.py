@@ -5,12 +5,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from torch_geometric_fair.audit.kge_report import KGEReport
 from torch_geometric_fair.audit.report import AuditReport
+from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.io.edge_list import read_edge_list
 from torch_geometric_fair.io.node_table import NodeTableSpec, read_node_attributes
 from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.io.table import HeaderChoice
 from torch_geometric_fair.pipelines.embed import EmbedSettings, embed
+from torch_geometric_fair.pipelines.kge import KGESettings, embed_knowledge_graph
 
 
 def write_social_graph(folder: Path, seed: int, num_people: int = 900) -> None:
@@ -28,6 +31,39 @@ def write_social_graph(folder: Path, seed: int, num_people: int = 900) -> None:
         pl.DataFrame(edges).write_csv(stage / "edges.csv")
         nodes = {"id": ids, "group": np.array(["A", "B"])[group], "hobby": hobby}
         pl.DataFrame(nodes).write_csv(stage / "nodes.csv")
+
+
+def people_triples(seed: int, num_people: int = 1200) -> list[tuple[str, str, str]]:
+    """A town decides the school and the friends. The profession leans on gender."""
+    generator, triples = np.random.default_rng(seed), []
+    towns = generator.integers(30, size=num_people)
+    for number, town in enumerate(towns):
+        gender = generator.integers(2)
+        job = 6 * (gender if generator.random() < 0.8 else 1 - gender) + generator.integers(6)
+        facts = [
+            ("gender", ("male", "female")[gender]),
+            ("lives_in", f"town{town}"),
+            ("studied_at", f"school{2 * town + generator.integers(2)}"),
+            ("profession", f"job{job}"),
+            ("works_for", f"firm{3 * job + town % 3}"),
+            *(("skill", f"skill{4 * job + k}") for k in generator.permutation(4)[:2]),
+            *(
+                ("knows", f"person{friend}")
+                for friend in generator.choice(np.flatnonzero(towns == town), 3)
+            ),
+        ]
+        triples += [(f"person{number}", relation, tail) for relation, tail in facts]
+    return triples
+
+
+def demo_kge(out: Path, seed: int, progress: bool) -> KGEReport:
+    with staged(out / "input") as stage:
+        table = pl.DataFrame(people_triples(seed), ["head", "relation", "tail"], orient="row")
+        table.unique(maintain_order=True).write_csv(
+            stage / "people.tsv", separator="\t", include_header=False
+        )
+    graph = KnowledgeGraph.from_files(out / "input" / "people.tsv")
+    return embed_knowledge_graph(graph, KGESettings(dim=32, seed=seed), out, progress)
 
 
 def demo_embed(out: Path, seed: int, progress: bool) -> AuditReport:

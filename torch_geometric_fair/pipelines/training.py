@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -40,15 +40,19 @@ def fit(
     epochs: int,
     label: str,
     progress: bool,
+    callbacks: Sequence[pl.Callback] = (),
+    **options: Any,
 ) -> None:
     with _quiet_lightning(), tqdm(desc=label, leave=False, disable=not progress) as bar:
         trainer = pl.Trainer(
             accelerator="cpu",
             max_epochs=epochs,
-            callbacks=[_ProgressBar(bar)],
+            callbacks=[_ProgressBar(bar), *callbacks],
+            num_sanity_val_steps=0,
             logger=False,
             enable_checkpointing=False,
             enable_model_summary=False,
             enable_progress_bar=False,
+            **options,
         )
         trainer.fit(module, data)

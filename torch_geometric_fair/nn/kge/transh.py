@@ -7,7 +7,7 @@ from torch_geometric_fair.nn.kge.translation_model import TranslationModel
 
 
 class TransH(TranslationModel):
-    r"""The model from "Knowledge Graph Embedding by Translating on Hyperplanes" (Wang et al., 2014).
+    r"""From "Knowledge Graph Embedding by Translating on Hyperplanes" (Wang et al., 2014).
 
     .. math::
         s(h, r, t) = -\|\mathbf{h}' + \mathbf{r} - \mathbf{t}'\|_p, \qquad

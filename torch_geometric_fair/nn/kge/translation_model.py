@@ -9,7 +9,14 @@ from torch_geometric_fair.utils.checks import check_at_least, check_non_negative
 class TranslationModel(KGEModel):
     """Scores a triple as ``−‖h′ + r − t′‖``. A subclass says how a relation projects an entity."""
 
-    _settings: tuple[str, ...] = ("hidden_channels", "margin", "p_norm", "sparse", "normalize")
+    _settings: tuple[str, ...] = (
+        "num_relations",
+        "hidden_channels",
+        "margin",
+        "p_norm",
+        "sparse",
+        "normalize",
+    )
 
     def __init__(
         self,
@@ -40,10 +47,6 @@ class TranslationModel(KGEModel):
 
     def _project(self, x: Tensor, index: Tensor, rel_type: Tensor) -> Tensor:
         return x
-
-    def _relative_rates(self) -> dict[str, float]:
-        """The tables that learn best at another rate than the entities, and the factor."""
-        return {}
 
     @property
     def _is_plain_translation(self) -> bool:
@@ -87,4 +90,4 @@ class TranslationModel(KGEModel):
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={getattr(self, name)}" for name in self._settings)
-        return f"{type(self).__name__}({self.num_nodes}, num_relations={self.num_relations}, {settings})"
+        return f"{type(self).__name__}({self.num_nodes}, {settings})"

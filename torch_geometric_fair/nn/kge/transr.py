@@ -54,9 +54,6 @@ class TransR(TranslationModel):
             identity = torch.eye(self.hidden_channels, self.relation_channels)
             self.rel_matrix.weight.copy_(identity.flatten())
 
-    def _relative_rates(self) -> dict[str, float]:
-        return {"rel_matrix": 0.3}
-
     def _project(self, x: Tensor, index: Tensor, rel_type: Tensor) -> Tensor:
         matrix = self.rel_matrix(rel_type).unflatten(-1, (self.hidden_channels, -1))
         return torch.einsum("...i,...ij->...j", x, matrix)

@@ -1,0 +1,133 @@
+"""From triples to a trained model, its entities' embeddings and a report."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pytorch_lightning as lightning
+import torch
+
+from torch_geometric_fair.audit.kge_report import KGEReport
+from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.io.embeddings import write_npz
+from torch_geometric_fair.io.staging import staged
+from torch_geometric_fair.lightning import KGEDataModule, KGEModule
+from torch_geometric_fair.metrics import rank_triples
+from torch_geometric_fair.nn.kge import NamedModel, TransD, TransE, TransH, TransR
+from torch_geometric_fair.pipelines.training import fit
+
+_MODELS = {"transe": TransE, "transh": TransH, "transr": TransR, "transd": TransD}
+# Validation is noisy, and on a small graph an epoch changes little.
+_TRIPLES_PER_VALIDATION = 500_000
+_EPOCHS_PER_VALIDATION = (2, 10)
+_VALIDATIONS = 15
+
+
+@dataclass(frozen=True)
+class KGESettings:
+    model: str = "transe"
+    dim: int = 128
+    epochs: int | None = None
+    lr: float | None = None
+    loss: Any = None
+    margin: float | None = None
+    weight_decay: float = 0.0
+    negatives: int = 64
+    sampling: Any = "uniform"
+    holdout: float = 0.05
+    seed: int = 0
+
+
+class _Curves(lightning.Callback):
+    def __init__(self) -> None:
+        self.epochs: list[dict[str, float]] = []
+
+    def on_validation_end(self, trainer: lightning.Trainer, module: Any) -> None:
+        self._mrr = {"valid_mrr": float(trainer.callback_metrics["val_mrr"])}
+
+    def on_train_epoch_start(self, trainer: lightning.Trainer, module: Any) -> None:
+        self._mrr = {}
+
+    def on_train_epoch_end(self, trainer: lightning.Trainer, module: Any) -> None:
+        loss = float(trainer.callback_metrics["train_loss"])
+        self.epochs.append({"epoch": trainer.current_epoch + 1, "loss": loss, **self._mrr})
+
+
+def embed_knowledge_graph(
+    read: KnowledgeGraph, settings: KGESettings, out: Path, progress: bool = False
+) -> KGEReport:
+    graph, notes = _with_all_splits(read, settings)
+    torch.manual_seed(settings.seed)
+    model = _MODELS[settings.model](graph.num_nodes, graph.num_relations, settings.dim)
+    given = {name: getattr(settings, name) for name in ("lr", "loss", "margin", "weight_decay")}
+    module = KGEModule(model, **given)
+    feed = KGEDataModule(graph, settings.negatives, settings.sampling, seed=settings.seed)
+    low, high = _EPOCHS_PER_VALIDATION
+    interval = min(max(_TRIPLES_PER_VALIDATION // len(graph.train), low), high)
+    epochs, curves = settings.epochs or _VALIDATIONS * interval, _Curves()
+    # The last epoch must be validated, or its work would be thrown away.
+    interval = max(step for step in range(1, interval + 1) if epochs % step == 0)
+
+    with staged(out) as stage:
+        fit(module, feed, epochs, "Training", progress, [curves], check_val_every_n_epoch=interval)
+        scores = {
+            split: rank_triples(model, triples, graph.triples).to_dict() if len(triples) else None
+            for split, triples in (("valid", graph.valid), ("test", graph.test))
+        }
+        counts = {
+            "train": len(read.train),
+            "fitted": len(graph.train),
+            "valid": len(graph.valid),
+            "test": len(graph.test),
+            "test_with_unseen_entity": int(graph.has_unseen_entity(graph.test).sum()),
+        }
+        used = {name: module.hparams[name] for name in given}
+        report = KGEReport(
+            graph.num_nodes,
+            graph.num_relations,
+            counts,
+            scores["valid"],
+            scores["test"],
+            curves.epochs,
+            {**asdict(settings), **used, "epochs": epochs},
+            [*read.notes, *notes, *_warnings(graph, counts["test_with_unseen_entity"])],
+        )
+        vectors = model.entity_embeddings().detach().numpy()
+        write_npz(stage / "embeddings.npz", pl.Series(graph.entities), vectors)
+        NamedModel(model, graph.entities, graph.relations).save(stage / "model.safetensors")
+        report.save(stage)
+    return report
+
+
+def _with_all_splits(
+    read: KnowledgeGraph, settings: KGESettings
+) -> tuple[KnowledgeGraph, list[str]]:
+    shares = [0.0 if len(split) else settings.holdout for split in (read.valid, read.test)]
+    if not any(shares):
+        return read, []
+    graph = read.split(*shares, seed=settings.seed)
+    moved = len(graph.valid) - len(read.valid), len(graph.test) - len(read.test)
+    notes = [
+        f"{moved[0]:,} triples were held out for validation and {moved[1]:,} for the test; "
+        "the model was not trained on them (--holdout sets this)."
+    ]
+    if repeats := len(read.train) - len(graph.train) - sum(moved):
+        notes.append(f"{repeats:,} repeated triples were merged before that.")
+    return graph, notes
+
+
+def _warnings(graph: KnowledgeGraph, unseen: int) -> list[str]:
+    notes = []
+    if unseen:
+        notes.append(
+            f"{unseen:,} test triples have an entity that is in no training triple. They count; "
+            "figures that leave them out are higher."
+        )
+    train, test = (
+        pl.DataFrame(split.numpy(), ["h", "r", "t"], orient="row")
+        for split in (graph.train, graph.test)
+    )
+    if leaked := len(test.join(train, on=train.columns, how="semi")):
+        notes.append(f"{leaked:,} test triples are training triples too, which flatters the score.")
+    return notes
