@@ -132,10 +132,8 @@ def main(threads: int) -> None:
         (own, model), (shared, _) = our_epoch(graph, name, group_size=1), our_epoch(graph, name)
         rows.append([f"{name} epoch", peer, own, shared])
         if name == "TransE":
-            times = [
-                common.seconds(lambda: rank_triples(model, graph.test, graph.triples))
-                for _ in range(3)
-            ]
+            ranking = partial(rank_triples, model, graph.test, graph.triples)
+            times = [common.seconds(ranking) for _ in range(3)]
             rows.append(["TransE ranking", pykeen_ranking(graph, peer_model), np.median(times)])
             seconds, mrr = command(threads)
             print(

@@ -31,9 +31,10 @@ class BaseModule(pl.LightningModule):
         total, counted = sum_over_processes(torch.stack([total.detach(), total.new_tensor(count)]))
         mean = total / counted.clamp(min=1)
         if not mean < ceiling:
+            lr = self.hparams["lr"]
             raise DivergenceError(
                 f"training diverged: the loss is {float(mean):.3g} in epoch "
-                f"{self.current_epoch + 1}; lower the learning rate, which is {self.hparams['lr']:g}"
+                f"{self.current_epoch + 1}; lower the learning rate, which is {lr:g}"
             )
         options: dict[str, Any] = {"on_step": False, "on_epoch": True, "sync_dist": True}
         self.log("train_loss", mean, prog_bar=True, batch_size=int(counted), **options)

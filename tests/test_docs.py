@@ -1,0 +1,62 @@
+"""Runs the ``python`` and ``sh`` blocks of the docs, and checks their links and names."""
+
+import importlib
+import re
+import shlex
+
+import numpy as np
+import pytest
+
+from tests.helpers import ROOT, planted_graph
+from torch_geometric_fair.cli.main import main
+from torch_geometric_fair.pipelines.demo import people_triples
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def _users_files(write, tmp_path, monkeypatch):
+    data = planted_graph()
+    write("edges.csv", "".join(f"{a},{b}\n" for a, b in data.edge_index.T.tolist()))
+    write(
+        "nodes.csv",
+        "id,gender,job\n" + "".join(f"{i},{'FM'[i % 2]},{data.y[i]}\n" for i in range(120)),
+    )
+    write("triples.tsv", "".join("\t".join(triple) + "\n" for triple in people_triples(0, 300)))
+    np.savez(tmp_path / "embeddings.npz", ids=np.arange(120), embeddings=data.x)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("_users_files")
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+)
+def test_examples_run(page):
+    names = {}
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(compile(code, str(page), "exec"), names)
+        else:
+            for program, *arguments in map(shlex.split, code.splitlines()):
+                assert (program, main(arguments)) == ("pyg-fair", 0)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_reference_lists_exactly_the_public_names():
+    packages = ("nn", "nn.kge", "transforms", "lightning", "metrics", "audit", "datasets")
+    public = {
+        f"{package}.{name}"
+        for package in packages
+        for name in importlib.import_module(f"torch_geometric_fair.{package}").__all__
+    }
+    assert set(re.findall(r"`(\w+\.[\w.]+)`", (ROOT / "docs" / "api.md").read_text())) == public
