@@ -21,7 +21,7 @@ from torch_geometric_fair.lightning import GloVeDataModule, GloVeModule
 from torch_geometric_fair.nn import GloVe
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
-GRAPE_RATES = (0.003, 0.01, 0.03, 0.1)
+GRAPE_RATES = (0.01, 0.05, 0.15)  # it diverges from 0.3 on
 GRAPE_REPEATS, REPEATS = 3, 7
 WALKS = RandomWalkCooccurrence(walk_length=40, walks_per_node=10, window_size=10)
 

@@ -1,6 +1,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
 
@@ -169,6 +170,47 @@ class KnowledgeGraph:
             valid=torch.cat([self.valid, torch.from_numpy(triples[to_valid])]),
             test=torch.cat([self.test, torch.from_numpy(triples[to_test])]),
         )
+
+    def take_attribute(self, relation: str) -> tuple["KnowledgeGraph", Tensor, list[str]]:
+        """Turns a relation, such as gender, into metadata, and removes it from all splits.
+
+        Returns the graph without it, each entity's class, and the classes' names. An entity with
+        no such triple, or with several different tails, is unknown (-1). Entities keep their
+        numbers; later relations move down by one.
+        """
+        number, pairs = self._pairs(relation)
+        tails, classes = pairs[:, 1].unique(return_inverse=True)
+        attribute = torch.full((self.num_nodes,), -1).index_put((pairs[:, 0],), classes)
+        attribute[pairs[:, 0].bincount(minlength=self.num_nodes) > 1] = -1
+
+        def without(triples: Tensor) -> Tensor:
+            kept = triples[triples[:, 1] != number]
+            kept[:, 1] -= (kept[:, 1] > number).long()
+            return kept
+
+        graph = replace(
+            self,
+            relations=[name for name in self.relations if name != relation],
+            train=without(self.train),
+            valid=without(self.valid),
+            test=without(self.test),
+        )
+        return graph, attribute, [self.entities[tail] for tail in tails.tolist()]
+
+    def answers(self, relation: str) -> tuple[Tensor, list[str]]:
+        """A boolean matrix of each entity's tails in a relation, over all splits, and their names."""
+        _, pairs = self._pairs(relation)
+        tails, columns = pairs[:, 1].unique(return_inverse=True)
+        matrix = torch.zeros(self.num_nodes, len(tails), dtype=torch.bool)
+        matrix[pairs[:, 0], columns] = True
+        return matrix, [self.entities[tail] for tail in tails.tolist()]
+
+    def _pairs(self, relation: str) -> tuple[int, Tensor]:
+        if relation not in self.relations:
+            similar = get_close_matches(relation, self.relations, cutoff=0.3)
+            raise InputError(f"the graph has no relation {relation!r}; the nearest are {similar}")
+        number, triples = self.relations.index(relation), self.triples
+        return number, triples[triples[:, 1] == number, ::2].unique(dim=0)
 
     def has_unseen_entity(self, triples: Tensor) -> Tensor:
         """Marks the triples whose head or tail is in no training triple."""

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
@@ -66,7 +67,7 @@ class KGEDataModule(pl.LightningDataModule):
         )
         check_at_least(0, seed=seed)
         check_choice(SAMPLINGS, sampling=sampling)
-        self.graph = graph
+        self.graph = replace(graph)  # checks the indices again, since the kernel does not
         self.num_negatives = num_negatives
         self.sampling = sampling
         self.group_size = group_size
