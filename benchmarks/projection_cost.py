@@ -37,6 +37,14 @@ def training_steps(num_nodes: int) -> tuple[Callable[[], None], Callable[[], Non
     return step_of(bare), step_of(wrapped)
 
 
+def projection_seconds(num_nodes: int) -> float:
+    """Forward and backward. The steps themselves vary by more than this takes."""
+    layer = MONETProjection(metadata=torch.randint(2, (num_nodes,)))
+    x = torch.randn(num_nodes, CHANNELS, requires_grad=True)
+    times = [common.seconds(lambda: torch.autograd.grad(layer(x), x, x)) for _ in range(REPEATS)]
+    return float(np.median(times))
+
+
 def allocated_bytes(work: Callable[[], object]) -> int:
     """Everything that torch allocates, freed or not: a bound on the growth of the peak."""
     with torch.profiler.profile(profile_memory=True) as profile:
@@ -52,8 +60,11 @@ def main() -> None:
         times = np.array([[common.seconds(step) for step in steps] for _ in range(REPEATS)])
         ratio = np.percentile(times[:, 1] / times[:, 0], [50, 25, 75])
         medians = [f"{seconds:.3f} s" for seconds in np.median(times, axis=0)]
-        rows.append([threads, *medians, "{:.3f} ({:.3f} to {:.3f})".format(*ratio)])
-    common.print_table(["Threads", "Bare", "Wrapped", "Median ratio (quartiles)"], rows)
+        share = projection_seconds(100_000) / np.median(times[:, 0])
+        rows.append([threads, *medians, "{:.2f} ({:.2f} to {:.2f})".format(*ratio), f"{share:.1%}"])
+    common.print_table(
+        ["Threads", "Bare", "Wrapped", "Ratio (quartiles)", "Projection alone"], rows
+    )
 
     rows = []
     for num_nodes in (25_000, 100_000, 400_000):

@@ -22,7 +22,7 @@ def test_a_known_shift_scores_its_known_auc():
     report = audit_embeddings(torch.randn(400, 2) + 1.5 * GROUP[:, None], GROUP, names="sex")
     _, probes = first_attribute(report)
     assert probes["linear"]["auc"]["low"] < norm.cdf(1.5) < probes["linear"]["auc"]["high"]
-    assert set(probes) == {"linear", "mlp", "rbf", "trees"}
+    assert set(probes) == {"linear", "mlp", "rbf", "trees", "neighbours"}
     assert report.strongest_probe_auc == max(score["auc"]["value"] for score in probes.values())
     assert report.verdict == "These embeddings reveal “sex”."
 
@@ -98,7 +98,7 @@ def test_the_page_stands_alone_opens_with_the_verdict_and_shows_names_as_text(tm
     assert "<script" not in page
     assert re.search(r"<body>\s*<header[^>]*>\s*<h1>[^<]*&lt;script&gt;\$x\$", page)
     sources = re.findall(r'(?:src|href)="(.{22})', page)
-    assert sources == ["data:image/png;base64,"] * 2
+    assert set(sources) == {"data:image/png;base64,"}
     saved = json.loads((tmp_path / "new" / "report.json").read_text())
     assert saved == report.to_dict()
     assert saved["format"] == 1

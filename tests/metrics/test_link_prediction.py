@@ -17,12 +17,12 @@ def test_the_sampled_auc_is_that_of_all_pairs(within):
     linked[tuple(edges)] = 1
     pairs = np.triu(group[:, None] == group if within else np.ones((120, 120), bool), 1)
     expected = roc_auc_score(linked[pairs], cosine_similarity(x)[pairs])
-    found = link_auc(x, edges, groups=group if within else None)
+    (found,) = link_auc(x, edges, None, [group if within else None], seed=0)
     assert found.value == pytest.approx(expected, abs=0.01)
 
 
 def test_a_complete_graph_has_no_auc():
-    assert link_auc(np.eye(3), np.array([[0, 0, 1], [1, 2, 2]])) is None
+    assert link_auc(np.eye(3), np.array([[0, 0, 1], [1, 2, 2]]), None, [None], seed=0) == [None]
 
 
 @given(st.integers(0, 1000), st.floats(0, 0.5))

@@ -1,4 +1,5 @@
 from torch_geometric_fair.audit.embeddings import audit_embeddings
+from torch_geometric_fair.audit.knowledge_graph import audit_knowledge_graph
 from torch_geometric_fair.audit.report import AuditReport
 
-__all__ = ["AuditReport", "audit_embeddings"]
+__all__ = ["AuditReport", "audit_embeddings", "audit_knowledge_graph"]

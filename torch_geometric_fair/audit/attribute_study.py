@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from torch import Tensor
 
+from torch_geometric_fair.metrics.degree_trend import Trend, accuracy_by_degree
 from torch_geometric_fair.metrics.leakage import explained_variance
 from torch_geometric_fair.metrics.probes import (
     FOLDS,
@@ -38,6 +39,8 @@ class AttributeStudy:
     probed_rows: int = 0
     majority_accuracy: float | None = None
     probes: list[ProbeScore] = field(default_factory=list)
+    by_degree: Trend | None = None  # of the strongest probe
+    shuffled_and_erased_auc: float | None = None  # given where a probe is below chance
 
     @property
     def is_categorical(self) -> bool:
@@ -49,7 +52,7 @@ class AttributeStudy:
 
     @property
     def is_linearly_erased(self) -> bool:
-        return self.explained_variance < _ROUNDING_VARIANCE
+        return len(self.probes) > 0 and self.explained_variance < _ROUNDING_VARIANCE
 
     @property
     def strongest(self) -> ProbeScore | None:
@@ -68,10 +71,18 @@ class AttributeStudy:
         is_complete = self.probes and not self.unprobed_classes
         return "not found" if ruled_out and is_complete else "cannot tell"
 
+    def passes(self, max_auc: float) -> bool:
+        if self.strongest is None or self.finding == "cannot tell" or self.unprobed_classes:
+            return False
+        if not self.is_categorical:
+            return self.finding == "not found"
+        return self.strongest.headline.value <= max_auc
+
 
 def study_attribute(
     embeddings: Tensor,
     attribute: Attribute,
+    degrees: np.ndarray | None,
     *,
     false_alarm_rate: float,
     max_rows: int,
@@ -84,7 +95,7 @@ def study_attribute(
         attribute.name,
         "categorical" if attribute.categorical else "continuous",
         len(known),
-        explained_variance(embeddings, attribute),
+        explained_variance(embeddings, attribute) if len(known) else 0.0,
     )
     rows = known[:max_rows]
     if attribute.categorical:
@@ -93,14 +104,28 @@ def study_attribute(
     if len(rows) < _MIN_ROWS or y.min() == y.max():
         return study
 
-    x, run = embeddings[rows].double().numpy(), probe_number
-    if attribute.categorical:
-        y, run = np.unique(y, return_inverse=True)[1], probe_classes
-        study.majority_accuracy = float(np.bincount(y).max() / len(y))
+    x, rate = embeddings[rows].double().numpy(), false_alarm_rate / len(PROBES)
     study.probed_rows = len(rows)
+    if not attribute.categorical:
+        for probe in PROBES:
+            study.probes.append(probe_number(probe, x, y, rate, seed))
+            on_probe()
+        return study
+
+    values, y = np.unique(y, return_inverse=True)
+    study.majority_accuracy = float(np.bincount(y).max() / len(y))
+    labels, correct = [attribute.label(value) for value in values], {}
     for probe in PROBES:
-        study.probes.append(run(probe, x, y, false_alarm_rate / len(PROBES), seed))
+        score, correct[probe] = probe_classes(probe, x, y, labels, rate, seed)
+        study.probes.append(score)
         on_probe()
+    if degrees is not None and study.strongest:
+        study.by_degree = accuracy_by_degree(correct[study.strongest.probe], y, degrees[rows])
+    if study.below_chance:
+        shuffled = generator.permutation(y)
+        means = np.stack([x[shuffled == number].mean(axis=0) for number in range(len(values))])
+        score, _ = probe_classes("linear", x - means[shuffled], shuffled, labels, rate, seed)
+        study.shuffled_and_erased_auc = score.headline.value
     return study
 
 

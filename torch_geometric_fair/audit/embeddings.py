@@ -1,13 +1,16 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from torch_geometric_fair.audit.report import AuditReport
-from torch_geometric_fair.audit.study import DEFAULT_MAX_ROWS, Study, measure_utility, run_study
+from torch_geometric_fair.audit.study import DEFAULT_MAX_ROWS, Auditor
+from torch_geometric_fair.audit.utility import Links, Utility
 from torch_geometric_fair.metrics.link_prediction import pair_keys
+from torch_geometric_fair.metrics.task_probe import as_task
 from torch_geometric_fair.utils.adjacency import as_edges
 from torch_geometric_fair.utils.attributes import (
     Attribute,
@@ -28,6 +31,9 @@ def audit_embeddings(
     edge_index: Any = None,
     train_edge_index: Any = None,
     before: Tensor | None = None,
+    task: Tensor | None = None,
+    seen: Tensor | None = None,
+    curve: Mapping[float, Tensor] | None = None,
     kind: Kinds = None,
     names: Sequence[str] | None = None,
     max_rows: int = DEFAULT_MAX_ROWS,
@@ -36,7 +42,7 @@ def audit_embeddings(
 ) -> AuditReport:
     """Measures what embeddings reveal about sensitive metadata, and what they are good for.
 
-    Linear, MLP, RBF and boosted-tree probes are trained afresh and cross-validated.
+    Linear, MLP, RBF, boosted-tree and nearest-neighbour probes are trained afresh and cross-validated.
 
     Args:
         embeddings: A tensor or array with shape ``[num_nodes, channels]``.
@@ -45,38 +51,81 @@ def audit_embeddings(
         train_edge_index: The edges that the embeddings were trained on. The report then calls
             ``edge_index`` held out, and checks that it is.
         before: Embeddings of the same nodes without debiasing, to show side by side.
+        task: Something that the embeddings should keep: a class for each node (negative is
+            unknown), or a matrix of 0 and 1 for several labels (a row of zeros is unknown).
+        seen: Marks the nodes that the debiasing was fitted on. The others are reported apart.
+        curve: Embeddings for each of several λ, to plot leakage against utility. With ``seen``,
+            their leakage is that of the other nodes.
         kind: ``'categorical'`` or ``'continuous'``, to override what the metadata's dtype says.
         names: A name for each attribute.
         max_rows: The most nodes that the probes use. Rare classes are kept whole.
         seed: The seed of the samples, the folds and the probes.
         progress: Show a progress bar.
     """
+    matrices = [as_embeddings(matrix) for matrix in (before, embeddings) if matrix is not None]
+    points = {float(weight): as_embeddings(matrix) for weight, matrix in (curve or {}).items()}
+    attributes, notes = checked_attributes(
+        metadata, kind, names, [*matrices, *points.values()], max_rows, seed
+    )
+    auditor = Auditor(attributes, seed, progress, max_rows)
+    edges, train_edges = _edges(edge_index, train_edge_index, len(matrices[0]))
+    auditor.links = None if edges is None else Links(edges, train_edges)
+    auditor.task = None if task is None else as_task(task, len(matrices[0]))
+
+    report = compare(auditor, matrices, seen, notes, [None] * len(matrices))
+    unseen, original = (
+        None if seen is None else ~torch.as_tensor(seen).cpu(),
+        None if before is None else matrices[0],
+    )
+    studies = {
+        weight: auditor.study(points[weight], auditor.utility(points[weight], original), unseen)
+        for weight in sorted(points)
+    }
+    return replace(report, _curve=studies)
+
+
+def checked_attributes(
+    metadata: Metadata,
+    kind: Kinds,
+    names: Sequence[str] | None,
+    matrices: list[Tensor],
+    max_rows: int,
+    seed: int,
+) -> tuple[list[Attribute], list[str]]:
+    """The attributes that vary, and a note for each other one."""
     check_at_least(100, max_rows=max_rows)
     check_at_least(0, seed=seed)
     attributes = _named(as_attributes(metadata, kind), names)
     check_some_vary(attributes)
-    constant = [attribute.name for attribute in attributes if len(attribute.distinct) < 2]
-    attributes = [attribute for attribute in attributes if attribute.name not in constant]
-
-    matrices = [as_embeddings(matrix) for matrix in (embeddings, before) if matrix is not None]
     for matrix in matrices:
         check_length(attributes, len(matrix), "the embedding matrix")
-    edges, train_edges = _edges(edge_index, train_edge_index, len(matrices[0]))
+    constant = [attribute.name for attribute in attributes if len(attribute.distinct) < 2]
+    notes = [f"“{name}” does not vary, so it was left out." for name in constant]
+    return [attribute for attribute in attributes if attribute.name not in constant], notes
 
-    def study(matrix: Tensor) -> Study:
-        utility = None
-        if edges is not None:
-            utility = measure_utility(matrix, attributes, edges, train_edges, seed)
-        return run_study(
-            matrix, attributes, utility, seed=seed, progress=progress, max_rows=max_rows
-        )
 
-    return AuditReport(
-        study(matrices[0]),
-        None if before is None else study(matrices[1]),
-        {"seed": int(seed), "max_rows": int(max_rows)},
-        [f"“{name}” does not vary, so it was left out." for name in constant],
-    )
+def compare(
+    auditor: Auditor,
+    matrices: list[Tensor],
+    seen: Tensor | None,
+    notes: list[str],
+    known: list[Utility | None],
+) -> AuditReport:
+    """``matrices`` ends with the embeddings, after those from before if there are any."""
+    if seen is not None:
+        seen = torch.as_tensor(seen).cpu()
+        if seen.dtype != torch.bool or seen.shape != matrices[0].shape[:1]:
+            raise InputError(f"seen must be a boolean vector with {len(matrices[0])} entries")
+    studies = [
+        auditor.study(matrix, auditor.utility(matrix, known=utility), seen)
+        for matrix, utility in zip(matrices, known, strict=True)
+    ]
+    unseen = None
+    if seen is not None and not seen.all():
+        others = [auditor.study(matrix, rows=~seen) for matrix in matrices]
+        unseen = AuditReport(others.pop(), others[0] if others else None)
+    settings = {"seed": int(auditor.seed), "max_rows": int(auditor.max_rows)}
+    return AuditReport(studies.pop(), studies[0] if studies else None, settings, notes, unseen)
 
 
 def _named(attributes: list[Attribute], names: Sequence[str] | None) -> list[Attribute]:

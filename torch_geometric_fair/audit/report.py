@@ -1,58 +1,101 @@
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from torch_geometric_fair.audit import verdict
+from torch_geometric_fair.audit.charts import curve_chart, trend_chart
+from torch_geometric_fair.audit.leanings import Leaning
 from torch_geometric_fair.audit.page import REPORT_FORMAT, render_page, save_report
 from torch_geometric_fair.audit.study import Study
+from torch_geometric_fair.audit.summary import leakage_figures, utility_figures
+from torch_geometric_fair.utils.checks import check_fraction
 
 
 @dataclass(frozen=True, repr=False)
 class AuditReport:
-    """What :func:`audit_embeddings` found. ``print`` it for a summary."""
+    """What an audit found. ``print`` it for a summary."""
 
     _study: Study
     _before: Study | None = None
     _settings: dict[str, Any] = field(default_factory=dict)
     _notes: list[str] = field(default_factory=list)
+    _unseen: "AuditReport | None" = None  # the same, for nodes that the debiasing did not see
+    _unseen_count: bool = True  # whether the embeddings include such nodes
+    _curve: dict[float, Study] = field(default_factory=dict)
+    _leanings: list[Leaning] = field(default_factory=list)
 
     @property
     def verdict(self) -> str:
-        """The worst finding, as a sentence."""
-        return verdict.headline(self._study)
+        """The worst finding, in a sentence or two."""
+        unseen = "" if self._unseen is None else f" {verdict.on_unseen(self._unseen._study)}"
+        return verdict.headline(self._study) + unseen
 
     @property
     def strongest_probe_auc(self) -> float | None:
-        """The highest AUC of any probe on any attribute; ``None`` if no classes were probed."""
+        """The highest AUC of any probe on any attribute; ``None`` if no classes were probed.
+
+        Nodes outside ``seen`` have their own, under ``to_dict()['unseen']``.
+        """
         return self._study.strongest(categorical=True)
+
+    def passes(self, max_auc: float) -> bool:
+        """Whether no probe scores over ``max_auc``, on seen or unseen nodes.
+
+        "Cannot tell" does not pass. A number has no AUC, and passes only if nothing was found.
+        """
+        check_fraction(max_auc=max_auc)
+        if self._unseen and self._unseen_count and not self._unseen.passes(max_auc):
+            return False
+        studies = self._study.attributes
+        return bool(studies) and all(study.passes(max_auc) for study in studies)
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of ``report.json``."""
         return {
             "format": REPORT_FORMAT,
             "verdict": self.verdict,
-            **self._study.to_dict(),
-            "before": self._before.to_dict() if self._before else None,
+            **self._studies(),
+            "unseen": self._unseen._studies() if self._unseen else None,
+            "curve": [{"lambda": weight, **s.to_dict()} for weight, s in self._curve.items()],
+            "leanings": [asdict(leaning) for leaning in self._leanings],
             "settings": dict(self._settings),
             "notes": list(self._notes),
         }
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Writes ``report.html`` and ``report.json``, and returns the path of the first."""
+        columns = self._columns()
+        popularity = {
+            t: s.utility.popularity
+            for t, s in columns.items()
+            if s.utility and s.utility.popularity
+        }
+        is_ranking = bool(self._study.utility and self._study.utility.ranking)
         page = render_page(
             "audit.html",
             headline=self.verdict,
             explanations=[verdict.explanation(study) for study in self._study.attributes],
             study=self._study,
-            columns=self._columns(),
+            columns=columns,
+            unseen=self._unseen._columns() if self._unseen else None,
             summary=list(self._summary_rows()),
+            degree_charts=[self._degree_chart(i) for i in range(len(self._study.attributes))],
+            popularity=popularity,
+            popularity_chart=popularity
+            and trend_chart(popularity, "MRR as an answer" if is_ranking else "Link AUC of a node"),
+            curve=self._curve_table(),
+            curve_chart=self._curve_chart(),
+            leanings=self._leanings,
             probe_names=verdict.PROBE_NAMES,
             settings=self._settings,
             notes=self._notes,
         )
         return save_report(folder, self.to_dict(), page)
+
+    def _studies(self) -> dict[str, Any]:
+        return {**self._study.to_dict(), "before": self._before.to_dict() if self._before else None}
 
     def _columns(self) -> dict[str, Study]:
         if self._before is None:
@@ -60,9 +103,38 @@ class AuditReport:
         return {"Before": self._before, "After": self._study}
 
     def _summary_rows(self) -> Iterator[list[str]]:
-        columns = [dict(_figures(study)) for study in self._columns().values()]
-        for name in columns[-1]:
-            yield [name, *(column.get(name, "n/a") for column in columns)]
+        studies = self._columns().values()
+        yield from _side_by_side([leakage_figures(study) for study in studies])
+        if self._unseen is not None:
+            unseen = self._unseen._columns().values()
+            yield from _side_by_side([leakage_figures(study, unseen=True) for study in unseen])
+        yield from _side_by_side([utility_figures(study) for study in studies])
+
+    def _degree_chart(self, number: int) -> str | None:
+        trends = {
+            title: study.attributes[number].by_degree for title, study in self._columns().items()
+        }
+        found = {title: trend for title, trend in trends.items() if trend and trend.bins}
+        return trend_chart(found, "Balanced accuracy") if found else None
+
+    def _curve_table(self) -> list[list[str]]:
+        columns = [leakage_figures(s) | utility_figures(s) for s in self._curve.values()]
+        return (
+            [["λ", *(f"{weight:g}" for weight in self._curve)], *_side_by_side(columns)]
+            if columns
+            else []
+        )
+
+    def _curve_chart(self) -> str | None:
+        points, labels = [], ("", "")
+        for weight, study in self._curve.items():
+            auc, utility = study.strongest(categorical=True), utility_figures(study)
+            leakage = study.strongest(categorical=False) if auc is None else auc
+            if leakage is not None and utility:
+                name, value = next(iter(utility.items()))
+                labels = f"Strongest probe's {'R²' if auc is None else 'AUC'}", name
+                points.append((weight, leakage, value))
+        return curve_chart(points, *labels) if points else None
 
     def __str__(self) -> str:
         rows = [["", *self._columns()], *self._summary_rows()]
@@ -74,21 +146,10 @@ class AuditReport:
         return f"AuditReport({self.verdict!r})"
 
 
-def _figures(study: Study) -> Iterator[tuple[str, str]]:
-    if study.relative_leakage is not None:
-        yield "Linear leakage ‖MᵀW‖ / (‖M‖ ‖W‖)", f"{study.relative_leakage:.2g}"
-    for attribute in study.attributes:
-        if attribute.strongest:
-            unit = f"{'AUC' if attribute.is_categorical else 'R²'}, chance {attribute.chance:g}"
-            for name, score in (
-                ("linear", attribute.probes[0]),
-                ("strongest", attribute.strongest),
-            ):
-                yield f"{attribute.name}: {name} probe ({unit})", f"{score.headline.value:.3f}"
-    if study.utility:
-        edges = "held-out edges" if study.utility.held_out else "given edges"
-        if study.utility.link_auc:
-            yield f"Utility: link AUC on {edges}", f"{study.utility.link_auc.value:.3f}"
-        for name, auc in study.utility.link_auc_within.items():
-            if auc:
-                yield f"Utility: link AUC within one {name}", f"{auc.value:.3f}"
+def _side_by_side(columns: list[dict[str, float]]) -> Iterator[list[str]]:
+    for name in columns[-1]:
+        form = ".2g" if name.startswith("Linear leakage") else ".3f"
+        yield [
+            name,
+            *(format(column[name], form) if name in column else "n/a" for column in columns),
+        ]

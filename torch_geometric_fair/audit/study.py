@@ -1,28 +1,23 @@
 """Everything that is measured on one embedding matrix."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from torch_geometric_fair.audit.attribute_study import AttributeStudy, Finding, study_attribute
 from torch_geometric_fair.audit.picture import Picture, pca_picture
-from torch_geometric_fair.metrics.intervals import CONFIDENCE, Estimate
-from torch_geometric_fair.metrics.leakage import metadata_leakage
-from torch_geometric_fair.metrics.link_prediction import link_auc
+from torch_geometric_fair.audit.utility import Links, Utility, variance_kept
+from torch_geometric_fair.metrics.intervals import CONFIDENCE
+from torch_geometric_fair.metrics.leakage import leakages
 from torch_geometric_fair.metrics.probes import PROBES
+from torch_geometric_fair.metrics.task_probe import task_auc
 from torch_geometric_fair.utils.attributes import Attribute
 
 DEFAULT_MAX_ROWS = 5000
-
-
-@dataclass(frozen=True)
-class Utility:
-    link_auc: Estimate | None
-    link_auc_within: dict[str, Estimate | None]  # by attribute, for pairs inside one class
-    held_out: bool
 
 
 @dataclass(frozen=True)
@@ -63,51 +58,60 @@ class Study:
         }
 
 
-def measure_utility(
-    embeddings: Tensor,
-    attributes: list[Attribute],
-    edges: np.ndarray,
-    train_edges: np.ndarray | None,
-    seed: int,
-) -> Utility:
-    matrix = embeddings.float().numpy()
-    within = {
-        attribute.name: link_auc(matrix, edges, train_edges, attribute.values.numpy(), seed)
-        for attribute in attributes
-        if attribute.categorical
-    }
-    overall = link_auc(matrix, edges, train_edges, seed=seed)
-    return Utility(overall, within, held_out=train_edges is not None)
+@dataclass
+class Auditor:
+    """Measures any number of embedding matrices of the same nodes, in the same way."""
 
+    attributes: list[Attribute]
+    seed: int
+    progress: bool = False
+    max_rows: int = DEFAULT_MAX_ROWS
+    links: Links | None = None
+    task: tuple[Tensor, Tensor] | None = None
+    degrees: np.ndarray | None = None
 
-def run_study(
-    embeddings: Tensor,
-    attributes: list[Attribute],
-    utility: Utility | None,
-    *,
-    seed: int,
-    progress: bool,
-    max_rows: int = DEFAULT_MAX_ROWS,
-) -> Study:
-    steps = len(attributes) * len(PROBES)
-    with tqdm(total=steps, desc="Probing", leave=False, disable=not (progress and steps)) as bar:
-        studies = [
-            study_attribute(
-                embeddings,
-                attribute,
-                false_alarm_rate=(1 - CONFIDENCE) / len(attributes),
-                max_rows=max_rows,
-                seed=seed,
-                on_probe=bar.update,
-            )
-            for attribute in attributes
-        ]
-    pictures = [pca_picture(embeddings, attribute, seed) for attribute in attributes]
-    return Study(
-        (embeddings.size(0), embeddings.size(1)),
-        studies,
-        metadata_leakage(embeddings, attributes) if attributes else None,
-        metadata_leakage(embeddings, attributes, relative=True) if attributes else None,
-        utility,
-        pictures or [pca_picture(embeddings, None, seed)],
-    )
+    def utility(
+        self, embeddings: Tensor, original: Tensor | None = None, known: Utility | None = None
+    ) -> Utility | None:
+        """``original`` is what the embeddings were filtered from; ``known`` is measured already."""
+        utility = known or Utility()
+        if self.links is not None:
+            if self.degrees is None:
+                self.degrees = self.links.degrees(len(embeddings))
+            utility = self.links.measure(embeddings, self.attributes, self.degrees, self.seed)
+        if self.task is not None:
+            utility = replace(utility, task_auc=task_auc(embeddings, *self.task, self.seed))
+        if original is not None:
+            utility = replace(utility, variance_kept=variance_kept(original, embeddings))
+        return None if utility == Utility() else utility
+
+    def study(
+        self, embeddings: Tensor, utility: Utility | None = None, rows: Tensor | None = None
+    ) -> Study:
+        """Only the ``rows`` of a mask are probed."""
+        attributes = self.attributes
+        if rows is not None:
+            attributes = [replace(a, values=a.values.where(rows, torch.nan)) for a in attributes]
+        steps = len(attributes) * len(PROBES)
+        with tqdm(
+            total=steps, desc="Probing", leave=False, disable=not (self.progress and steps)
+        ) as bar:
+            studies = [
+                study_attribute(
+                    embeddings,
+                    attribute,
+                    self.degrees,
+                    false_alarm_rate=(1 - CONFIDENCE) / len(attributes),
+                    max_rows=self.max_rows,
+                    seed=self.seed,
+                    on_probe=bar.update,
+                )
+                for attribute in attributes
+            ]
+        present = [attribute for attribute in attributes if attribute.known.any()]
+        absolute, relative = leakages(embeddings, present) if present else (None, None)
+        pictured: list[Any] = [a if a.known.any() else None for a in attributes] or [None]
+        pictures = [pca_picture(embeddings, attribute, self.seed) for attribute in pictured]
+        return Study(
+            (embeddings.size(0), embeddings.size(1)), studies, absolute, relative, utility, pictures
+        )

@@ -7,7 +7,13 @@ from torch_geometric_fair.audit.attribute_study import (
 )
 from torch_geometric_fair.audit.study import Study
 
-PROBE_NAMES = {"linear": "linear", "mlp": "MLP", "rbf": "RBF SVM", "trees": "boosted trees"}
+PROBE_NAMES = {
+    "linear": "linear",
+    "mlp": "MLP",
+    "rbf": "RBF SVM",
+    "trees": "boosted trees",
+    "neighbours": "nearest neighbours",
+}
 
 
 def headline(study: Study) -> str:
@@ -24,6 +30,15 @@ def headline(study: Study) -> str:
     return f"These embeddings reveal {names}."
 
 
+def on_unseen(study: Study) -> str:
+    auc = study.strongest(categorical=True)
+    if study.finding == "leaks":
+        ending = "a probe succeeds" + (f" (AUC {auc:.2f})" if auc else "")
+    else:
+        ending = "no probe succeeds" if study.finding == "not found" else "the audit cannot tell"
+    return f"On nodes that the debiasing never saw, {ending}."
+
+
 def explanation(study: AttributeStudy) -> str:
     if study.is_linearly_erased:
         linear = "has no linear correlation with the embeddings beyond rounding error"
@@ -37,6 +52,9 @@ def explanation(study: AttributeStudy) -> str:
     unit, negligible = ("AUC", NEGLIGIBLE_AUC) if study.is_categorical else ("R²", NEGLIGIBLE_R2)
     if study.finding == "leaks":
         meaning = "Anyone with the embeddings and some known values can do the same."
+        if study.strongest.class_aucs:
+            name, best = max(study.strongest.class_aucs.items(), key=lambda item: item[1].low)
+            meaning = f"The class “{name}” alone scores {best.value:.2f}. {meaning}"
     elif study.finding == "not found":
         meaning = "That is evidence, not proof: another model or more labels might do better."
     elif study.unprobed_classes:

@@ -7,10 +7,15 @@ from torch_geometric_fair.cli import options
 
 
 def audit(
-    embeddings: Annotated[Path, Argument(help="npz, word2vec text, or a table with ids first.")],
+    embeddings: Annotated[Path, Argument(help=options.EMBEDDINGS_HELP)],
     nodes: Annotated[Path, Option(help=options.NODES_HELP)],
     sensitive: Annotated[list[str], Option(help=options.SENSITIVE_HELP)],
-    edges: Annotated[Path | None, Option(help="An edge list, to measure utility.")] = None,
+    before: Annotated[
+        Path | None, Option(help="The embeddings before debiasing, to compare.")
+    ] = None,
+    edges: options.Edges = None,
+    task: options.Task = None,
+    max_auc: options.MaxAuc = None,
     kind: options.Kinds = None,
     id_column: options.IdColumn = None,
     unknown: options.Unknown = None,
@@ -28,15 +33,17 @@ def audit(
     from torch_geometric_fair.io.table import HeaderChoice
     from torch_geometric_fair.pipelines import audit as pipeline
 
-    choice = HeaderChoice(nodes_header, header)
-    report = pipeline.audit(
-        embeddings,
-        NodeTableSpec(nodes, sensitive, [*(kind or [])], id_column, unknown, choice),
-        edges,
-        out,
-        header=HeaderChoice(if_in_doubt=header),
-        edges_header=HeaderChoice(edges_header, header),
-        seed=seed,
-        progress=options.shows_progress(),
+    table = NodeTableSpec(
+        nodes, sensitive, [*(kind or [])], id_column, unknown, HeaderChoice(nodes_header, header)
     )
+    inputs = pipeline.AuditInputs(
+        embeddings,
+        table,
+        edges,
+        task or [],
+        HeaderChoice(None, header),
+        HeaderChoice(edges_header, header),
+    )
+    report = pipeline.audit(inputs, before, out, seed, options.shows_progress())
     options.print_report(report, out)
+    options.enforce(report, max_auc)

@@ -11,9 +11,12 @@ def demo(
     """Run every job on small generated data."""
     options.use_threads(threads)
 
-    from torch_geometric_fair.pipelines.demo import demo_embed, demo_kge
+    from torch_geometric_fair.pipelines.demo import demo_embed, demo_filter, demo_kge
 
     typer.echo("TransE on a generated knowledge graph of people:")
     options.print_report(demo_kge(out / "kge", seed, options.shows_progress()), out / "kge")
+    typer.echo("\nFAN on those people's vectors, which reveal their gender through their work:")
+    report = demo_filter(out / "kge", out / "filter", seed, options.shows_progress())
+    options.print_report(report, out / "filter")
     typer.echo("\nMONET on a generated social graph, in which friends tend to share a group:")
     options.print_report(demo_embed(out, seed, options.shows_progress()), out)

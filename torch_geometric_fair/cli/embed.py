@@ -63,6 +63,7 @@ def embed(
     weights: Annotated[
         bool, Option(help="Use edge weights if there are any.", rich_help_panel=options.FILES)
     ] = True,
+    max_auc: options.MaxAuc = None,
     kind: options.Kinds = None,
     id_column: options.IdColumn = None,
     unknown: options.Unknown = None,
@@ -79,6 +80,8 @@ def embed(
         raise InputError("--nodes and --sensitive go together")
     if not sensitive and (debias is Debias.monet or model is Model.glove_meta):
         raise InputError("--debias monet and --model glove-meta need --nodes and --sensitive")
+    if not sensitive and max_auc is not None:
+        raise InputError("--max-auc needs --nodes and --sensitive")
     if debias is Debias.none and (strength is not None or keep_mean):
         raise InputError("--strength and --keep-mean need --debias monet and an attribute")
     if weight_column is not None and not weights:
@@ -119,3 +122,4 @@ def embed(
     progress = options.shows_progress()
     report = pipeline.embed(graph, table, settings, out, word2vec=word2vec, progress=progress)
     options.print_report(report, out)
+    options.enforce(report, max_auc)

@@ -4,10 +4,13 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 import typer
 from typer import Option
+
+if TYPE_CHECKING:
+    from torch_geometric_fair.audit import AuditReport
 
 
 class Report(Protocol):
@@ -60,6 +63,16 @@ NodesHeader = Annotated[
         rich_help_panel=FILES,
     ),
 ]
+Edges = Annotated[Path | None, Option(help="An edge list, to measure utility.")]
+Task = Annotated[
+    list[str] | None,
+    Option(help="A column of classes that should stay readable, as utility; may be repeated."),
+]
+MaxAuc = Annotated[
+    float | None,
+    Option(min=0, max=1, help="Exit with 1 if a probe scores higher, or the audit cannot tell."),
+]
+EMBEDDINGS_HELP = "npz, word2vec text, or a table with ids first."
 NODES_HELP = "A table with a row for each node."
 SENSITIVE_HELP = "A column of the node table, by name or by number from 1; may be repeated."
 
@@ -81,3 +94,11 @@ def print_report(report: Report, out: Path) -> None:
     for note in report.to_dict()["notes"]:
         typer.echo(note)
     typer.echo(f"\n{report}\n\nReport: {out / 'report.html'}")
+
+
+def enforce(report: "AuditReport", max_auc: float | None) -> None:
+    if max_auc is not None and not report.passes(max_auc):
+        typer.echo(
+            f"failed: the audit does not show that every probe is at most {max_auc:g}", err=True
+        )
+        raise typer.Exit(1)

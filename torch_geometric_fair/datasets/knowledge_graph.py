@@ -198,7 +198,7 @@ class KnowledgeGraph:
         return graph, attribute, [self.entities[tail] for tail in tails.tolist()]
 
     def answers(self, relation: str) -> tuple[Tensor, list[str]]:
-        """A boolean matrix of each entity's tails in a relation, over all splits, and their names."""
+        """A boolean matrix of each entity's tails in a relation, in any split, and their names."""
         _, pairs = self._pairs(relation)
         tails, columns = pairs[:, 1].unique(return_inverse=True)
         matrix = torch.zeros(self.num_nodes, len(tails), dtype=torch.bool)

@@ -75,7 +75,7 @@ def read_node_attributes(spec: NodeTableSpec, ids: pl.Series, holder: Path) -> N
     if len(absent):
         notes.append(
             f"{len(absent):,} of {len(ids):,} nodes have no row in {spec.path.name}; "
-            "they are neither protected nor audited."
+            "their attribute is unknown."
         )
     return NodeAttributes(attributes, table_ids.filter(~matched).unique(maintain_order=True), notes)
 

@@ -1,3 +1,5 @@
+from torch_geometric_fair.lightning.fan_data_module import FANDataModule
+from torch_geometric_fair.lightning.fan_module import FANModule
 from torch_geometric_fair.lightning.glove_data_module import GloVeDataModule
 from torch_geometric_fair.lightning.glove_module import GloVeModule
 from torch_geometric_fair.lightning.kge_data_module import KGEDataModule
@@ -6,6 +8,8 @@ from torch_geometric_fair.lightning.node_classifier_data_module import NodeClass
 from torch_geometric_fair.lightning.node_classifier_module import NodeClassifierModule
 
 __all__ = [
+    "FANDataModule",
+    "FANModule",
     "GloVeDataModule",
     "GloVeModule",
     "KGEDataModule",

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.nn import kge
 
+from torch_geometric_fair.utils.modes import evaluating
 from torch_geometric_fair.utils.triples import triple_scores
 
 
@@ -34,6 +35,19 @@ def spaces(
         Space(rows, *build(model, everyone, anchors[rows], relations[rows], _signs(at_head[rows])))
         for rows in _parts(anchors)
     )
+
+
+def entity_vectors(model: Any) -> Tensor:
+    """What the model holds about each entity, as it is scored."""
+    everyone = torch.arange(model.num_nodes, device=next(model.parameters()).device)
+    with evaluating(model):
+        first = model.node_emb(everyone)
+        if getattr(model, "normalize", type(model).forward is kge.TransE.forward):
+            first = F.normalize(first, p=model.p_norm, dim=-1)
+        others = (getattr(model, name, None) for name in ("node_emb_im", "node_proj"))
+        return torch.cat(
+            [first, *(table(everyone) for table in others if table is not None)], dim=1
+        )
 
 
 def scores_by_forward(model: Any, anchors: Tensor, relations: Tensor, at_head: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ def share_interval(value: float, variance: float, smallest_group: int, z: float)
 
     A score of exactly 0 or 1 shows no variance, so the size of the smallest group stands in.
     """
-    spread = value * (1 - value)
+    spread, variance = value * (1 - value), float(variance)
     size = spread / variance if min(spread, variance) > 1e-12 else smallest_group
     shrink = 1 / (1 + z**2 / size)
     centre = shrink * (value + z**2 / (2 * size))

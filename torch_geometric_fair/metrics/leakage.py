@@ -1,5 +1,8 @@
 """Linear leakage of metadata into embeddings."""
 
+from collections.abc import Iterator
+
+import torch
 from torch import Tensor
 
 from torch_geometric_fair.utils.attributes import (
@@ -12,7 +15,9 @@ from torch_geometric_fair.utils.attributes import (
 )
 from torch_geometric_fair.utils.checks import as_embeddings
 from torch_geometric_fair.utils.encoding import Encoding, covered_rows
-from torch_geometric_fair.utils.span import design_matrix, whitening
+from torch_geometric_fair.utils.span import design_matrix
+
+_ROWS_AT_ONCE = 8192
 
 
 def metadata_leakage(
@@ -29,26 +34,50 @@ def metadata_leakage(
         kind: ``'categorical'`` or ``'continuous'``, to override what the dtype says.
         relative: Return :math:`\|M^\top W\| / (\|M\| \|W\|)` instead, which lies in [0, 1].
     """
-    rows, values, encoding = _covered(embeddings, as_attributes(metadata, kind))
-    columns = encoding.raw(values)
-    leakage = float((columns.T @ rows).norm())
-    if not relative:
-        return leakage**2
-    return leakage / float(columns.norm() * rows.norm()) if leakage else 0.0
+    matrix, attributes = as_embeddings(embeddings), as_attributes(metadata, kind)
+    check_length(attributes, len(matrix), "the embedding matrix")
+    return leakages(matrix, attributes)[bool(relative)]
+
+
+def leakages(embeddings: Tensor, attributes: list[Attribute]) -> tuple[float, float]:
+    """The absolute figure and the relative one."""
+    encoding = Encoding.fit(attributes)
+    product = column_squares = row_squares = torch.zeros(())
+    for rows, values in _covered_chunks(embeddings, attributes):
+        columns = encoding.raw(values)
+        product = product + columns.T @ rows
+        column_squares, row_squares = (
+            column_squares + columns.norm() ** 2,
+            row_squares + rows.norm() ** 2,
+        )
+    leakage = float(product.norm()) ** 2
+    return leakage, (leakage / float(column_squares * row_squares)) ** 0.5 if leakage else 0.0
 
 
 def explained_variance(embeddings: Tensor, attribute: Attribute) -> float:
     """The share of the embeddings' variance that is linear in the attribute."""
-    rows, values, encoding = _covered(embeddings, [attribute])
-    rows = rows - rows.mean(dim=0)
-    design = design_matrix(encoding, values, intercept=True)
-    explained = float((whitening(design).T @ (design.T @ rows)).square().sum())
-    return explained / float(rows.square().sum()) if explained else 0.0
+    encoding = Encoding.fit([attribute])
+    mean = (
+        sum(rows.sum(dim=0) for rows, _ in _covered_chunks(embeddings, [attribute]))
+        / attribute.known.sum()
+    )
+    gram = product = total = torch.zeros(())
+    for rows, values in _covered_chunks(embeddings, [attribute]):
+        design, rows = design_matrix(encoding, values, intercept=True), rows - mean
+        gram, product, total = (
+            gram + design.T @ design,
+            product + design.T @ rows,
+            total + rows.norm() ** 2,
+        )
+    explained = float(
+        (product * (torch.linalg.pinv(gram, hermitian=True, rtol=1e-12) @ product)).sum()
+    )
+    return max(explained, 0.0) / float(total) if total else 0.0
 
 
-def _covered(embeddings: Tensor, attributes: list[Attribute]) -> tuple[Tensor, Tensor, Encoding]:
-    matrix = as_embeddings(embeddings)
-    check_length(attributes, len(matrix), "the embedding matrix")
+def _covered_chunks(
+    embeddings: Tensor, attributes: list[Attribute]
+) -> Iterator[tuple[Tensor, Tensor]]:
     values = stack_values(attributes)
-    covered = covered_rows(values)
-    return matrix[covered].double(), values[covered], Encoding.fit(attributes)
+    for rows in covered_rows(values).nonzero()[:, 0].split(_ROWS_AT_ONCE):
+        yield embeddings[rows].double(), values[rows]

@@ -13,6 +13,7 @@ from torch_geometric_fair.metrics.intervals import (
 _MAX_EDGES = 100_000
 _MIN_NON_EDGES = 10_000
 _SAMPLING_ROUNDS = 20
+_STRANGERS = 200
 
 
 def pair_keys(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
@@ -32,29 +33,69 @@ def hold_out_edges(edge_index: np.ndarray, num_nodes: int, share: float, seed: i
     return held[pair_of_edge]
 
 
+def node_degrees(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
+    """The number of distinct neighbours, in either direction."""
+    ends = np.divmod(_distinct_pairs(edge_index, num_nodes), num_nodes)
+    return np.bincount(np.concatenate(ends), minlength=num_nodes)
+
+
 def link_auc(
     embeddings: np.ndarray,
     edge_index: np.ndarray,
-    other_edges: np.ndarray | None = None,
-    groups: np.ndarray | None = None,
-    seed: int = 0,
-) -> Estimate | None:
+    other_edges: np.ndarray | None,
+    groupings: list[np.ndarray | None],
+    seed: int,
+) -> list[Estimate | None]:
     """The AUC of edges against uniformly drawn non-edges; ``None`` if there are none of either.
 
-    ``other_edges`` are not scored, and are not drawn as non-edges. With ``groups`` (NaN is
-    unknown), both ends of every pair are in one group.
+    ``other_edges`` are not scored, and are not drawn as non-edges. There is a figure for each
+    grouping (NaN is unknown), in which both ends of every pair are in one group.
     """
-    num_nodes, generator = len(embeddings), np.random.default_rng(seed)
-    groups = np.zeros(num_nodes) if groups is None else groups
-    source, target = edge_index
-    usable = (groups[source] == groups[target]) & (source != target)
-    keys = np.unique(pair_keys(edge_index[:, usable], num_nodes))
-    if len(keys) == 0:
-        return None
-    edges = np.stack(np.divmod(generator.permutation(keys)[:_MAX_EDGES], num_nodes))
+    num_nodes = len(embeddings)
+    linked = keys = _distinct_pairs(edge_index, num_nodes)
     if other_edges is not None:
-        keys = np.union1d(keys, pair_keys(other_edges, num_nodes))
-    non_edges = _draw_non_edges(keys, groups, max(edges.shape[1], _MIN_NON_EDGES), generator)
+        linked = _distinct_pairs(np.concatenate([edge_index, other_edges], axis=1), num_nodes)
+    pairs = np.stack(np.divmod(keys, num_nodes))
+    return [
+        _auc_within(
+            embeddings, pairs, linked, np.zeros(num_nodes) if groups is None else groups, seed
+        )
+        for groups in groupings
+    ]
+
+
+def neighbour_aucs(
+    embeddings: np.ndarray, edge_index: np.ndarray, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For sampled ends of edges: the node, and the share of strangers that its neighbour beats."""
+    generator = np.random.default_rng(seed)
+    edges = np.flatnonzero(edge_index[0] != edge_index[1])
+    sample = edge_index[:, generator.choice(edges, min(len(edges), _MAX_EDGES // 2), replace=False)]
+    nodes, neighbours = np.concatenate([sample, sample[::-1]], axis=1)
+    strangers = embeddings[generator.integers(len(embeddings), size=_STRANGERS)]
+    own = normalize(embeddings[nodes])
+    linked = np.einsum("ij,ij->i", own, normalize(embeddings[neighbours]))
+    return nodes, (
+        1 + np.sign(linked[:, None] - own @ normalize(strangers).T).mean(axis=1, dtype=float)
+    ) / 2
+
+
+def _distinct_pairs(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
+    keys = np.sort(pair_keys(edge_index, num_nodes)[edge_index[0] != edge_index[1]])
+    return keys[np.diff(keys, prepend=-1) > 0]
+
+
+def _auc_within(
+    embeddings: np.ndarray, pairs: np.ndarray, linked: np.ndarray, groups: np.ndarray, seed: int
+) -> Estimate | None:
+    generator, usable = (
+        np.random.default_rng(seed),
+        np.flatnonzero(groups[pairs[0]] == groups[pairs[1]]),
+    )
+    if len(usable) == 0:
+        return None
+    edges = pairs[:, generator.choice(usable, min(len(usable), _MAX_EDGES), replace=False)]
+    non_edges = _draw_non_edges(linked, groups, max(edges.shape[1], _MIN_NON_EDGES), generator)
     if non_edges.size == 0:
         return None
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,26 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 from sklearn.utils.class_weight import compute_sample_weight
-from threadpoolctl import threadpool_limits
+from sklearn.utils.validation import has_fit_parameter
+from threadpoolctl import ThreadpoolController
 
 from torch_geometric_fair.metrics.intervals import (
+    CONFIDENCE,
     Estimate,
     auc_with_influence,
     share_interval,
     z_score,
 )
 
-PROBES = ("linear", "mlp", "rbf", "trees")
+PROBES = ("linear", "mlp", "rbf", "trees", "neighbours")
 FOLDS = 5
+_NEIGHBOURS = 25
+_thread_pools = cache(ThreadpoolController)
 # In cross-validation each pair of rows meets twice, with either one as the test row. That doubles
 # the variance of a score on pure noise, compared with an independent test set.
 _CROSS_VALIDATION_VARIANCE = 2.0
@@ -40,6 +46,7 @@ class ProbeScore:
     accuracy: Estimate | None = None
     balanced_accuracy: float | None = None
     r2: Estimate | None = None
+    class_aucs: dict[str, Estimate] | None = None  # for three or more classes
 
     @property
     def headline(self) -> Estimate:
@@ -49,38 +56,55 @@ class ProbeScore:
 
 
 def probe_classes(
-    probe: str, x: np.ndarray, y: np.ndarray, false_alarm_rate: float, seed: int
-) -> ProbeScore:
-    """``y`` numbers the classes from 0, and each has at least ``FOLDS`` rows."""
+    probe: str, x: np.ndarray, y: np.ndarray, labels: list[str], false_alarm_rate: float, seed: int
+) -> tuple[ProbeScore, np.ndarray]:
+    """``y`` numbers the classes from 0, with ``FOLDS`` rows or more each. Also says which rows the
+    probe got right."""
     sizes = np.bincount(y)
     classes = [1] if len(sizes) == 2 else list(range(len(sizes)))
-    auc, influence, predicted = 0.0, np.zeros(len(y)), np.empty_like(y)
+    aucs, influences = np.zeros(len(classes)), np.zeros((len(classes), len(y)))
+    predicted = np.empty_like(y)
     for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(x, y):
         weight = compute_sample_weight("balanced", y[train])
         model, x_test = _fit(_classifier(probe, len(train), seed), x, y, train, test, weight)
         if isinstance(model, SVC):
             scores = model.decision_function(x_test).reshape(len(test), -1)
+            predicted[test] = scores[:, 0] > 0 if len(sizes) == 2 else scores.argmax(axis=1)
         else:
-            scores = model.predict_proba(x_test)[:, classes]
-        predicted[test] = model.predict(x_test)
+            scores = model.predict_proba(x_test)
+            # Neighbours take no class weights, so their votes are balanced here.
+            predicted[test] = (scores / sizes if probe == "neighbours" else scores).argmax(axis=1)
+            scores = scores[:, classes]
         # Each fold is ranked by itself, as the models' scores are not on one scale.
         for column, label in enumerate(classes):
             part, terms = auc_with_influence(scores[:, column], y[test] == label)
-            auc += part / (FOLDS * len(classes))
-            influence[test] += terms / (FOLDS * len(classes))
+            aucs[column] += part / FOLDS
+            influences[column, test] = terms / FOLDS
 
+    def interval(columns: list[int], error_rate: float) -> Estimate:
+        variance = _CROSS_VALIDATION_VARIANCE * np.square(influences[columns].mean(axis=0)).sum()
+        smallest = int(sizes[columns].min() if len(sizes) > 2 else sizes.min())
+        return share_interval(
+            min(float(aucs[columns].mean()), 1.0), variance, smallest, z_score(error_rate)
+        )
+
+    # A mean over many classes would hide one that is easy to read, so each is tested too.
+    every = list(range(len(classes)))
+    singles = [[column] for column in every if len(classes) > 1]
+    tests = [
+        interval(columns, false_alarm_rate / (1 + len(singles))) for columns in (every, *singles)
+    ]
     correct = predicted == y
-    accuracy = float(correct.mean())
-    variance = _CROSS_VALIDATION_VARIANCE * float(np.square(influence).sum())
     accuracy_variance = _CROSS_VALIDATION_VARIANCE * float(correct.var()) / len(y)
-    auc, smallest = min(auc, 1.0), int(sizes.min())
-    return ProbeScore(
+    score = ProbeScore(
         probe,
-        beats_chance=share_interval(auc, variance, smallest, z_score(false_alarm_rate)).low > 0.5,
-        auc=share_interval(auc, variance, smallest, z_score()),
-        accuracy=share_interval(accuracy, accuracy_variance, len(y), z_score()),
+        beats_chance=any(test.low > 0.5 for test in tests),
+        auc=interval(every, 1 - CONFIDENCE),
+        accuracy=share_interval(float(correct.mean()), accuracy_variance, len(y), z_score()),
         balanced_accuracy=float((np.bincount(y, correct) / sizes).mean()),
+        class_aucs={labels[c[0]]: interval(c, 1 - CONFIDENCE) for c in singles} or None,
     )
+    return score, correct
 
 
 def probe_number(
@@ -110,11 +134,12 @@ def _fit(
     weight: np.ndarray | None,
 ) -> tuple[Any, np.ndarray]:
     scaler = StandardScaler().fit(x[train])
+    options = {"sample_weight": weight} if has_fit_parameter(model, "sample_weight") else {}
     # The products are too small for BLAS to gain from threads.
     limits = {"blas": 1, "openmp": torch.get_num_threads()}
-    with threadpool_limits(limits), warnings.catch_warnings():
+    with _thread_pools().limit(limits=limits), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        model.fit(scaler.transform(x[train]), y[train], sample_weight=weight)
+        model.fit(scaler.transform(x[train]), y[train], **options)
     return model, scaler.transform(x[test])
 
 
@@ -148,6 +173,7 @@ def _classifier(probe: str, rows: int, seed: int) -> Any:
         "mlp": MLPClassifier(**_mlp_settings(rows, seed)),
         "rbf": SVC(),
         "trees": HistGradientBoostingClassifier(**_tree_settings(rows, seed)),
+        "neighbours": KNeighborsClassifier(min(_NEIGHBOURS, rows // 4)),
     }[probe]
 
 
@@ -157,4 +183,5 @@ def _regressor(probe: str, rows: int, seed: int) -> Any:
         "mlp": MLPRegressor(**_mlp_settings(rows, seed)),
         "rbf": SVR(),
         "trees": HistGradientBoostingRegressor(**_tree_settings(rows, seed)),
+        "neighbours": KNeighborsRegressor(min(_NEIGHBOURS, rows // 4)),
     }[probe]

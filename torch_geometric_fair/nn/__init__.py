@@ -1,7 +1,18 @@
 from torch_geometric_fair.nn.calibration import calibrate
 from torch_geometric_fair.nn.context import node_context
+from torch_geometric_fair.nn.fan_filter import FANDiscriminator, FANFilter
 from torch_geometric_fair.nn.glove import GloVe
+from torch_geometric_fair.nn.group_matching import match_groups
 from torch_geometric_fair.nn.linear_eraser import LinearEraser
 from torch_geometric_fair.nn.monet_projection import MONETProjection
 
-__all__ = ["GloVe", "LinearEraser", "MONETProjection", "calibrate", "node_context"]
+__all__ = [
+    "FANDiscriminator",
+    "FANFilter",
+    "GloVe",
+    "LinearEraser",
+    "MONETProjection",
+    "calibrate",
+    "match_groups",
+    "node_context",
+]

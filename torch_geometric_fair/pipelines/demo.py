@@ -12,7 +12,9 @@ from torch_geometric_fair.io.edge_list import read_edge_list
 from torch_geometric_fair.io.node_table import NodeTableSpec, read_node_attributes
 from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.io.table import HeaderChoice
+from torch_geometric_fair.pipelines.audit import AuditInputs
 from torch_geometric_fair.pipelines.embed import EmbedSettings, embed
+from torch_geometric_fair.pipelines.filter import FilterSettings, filter_embeddings
 from torch_geometric_fair.pipelines.kge import KGESettings, embed_knowledge_graph
 
 
@@ -59,11 +61,20 @@ def people_triples(seed: int, num_people: int = 1200) -> list[tuple[str, str, st
 def demo_kge(out: Path, seed: int, progress: bool) -> KGEReport:
     with staged(out / "input") as stage:
         table = pl.DataFrame(people_triples(seed), ["head", "relation", "tail"], orient="row")
+        people = table.filter(pl.col("relation").is_in(["gender", "lives_in"]))
+        people.pivot("relation", index="head").write_csv(stage / "people.csv")
+        table = table.filter(pl.col("relation") != "gender")
         table.unique(maintain_order=True).write_csv(
             stage / "people.tsv", separator="\t", include_header=False
         )
     graph = KnowledgeGraph.from_files(out / "input" / "people.tsv")
     return embed_knowledge_graph(graph, KGESettings(dim=32, seed=seed), out, progress)
+
+
+def demo_filter(kge_out: Path, out: Path, seed: int, progress: bool) -> AuditReport:
+    people = NodeTableSpec(kge_out / "input" / "people.csv", ["gender"])
+    inputs = AuditInputs(kge_out / "embeddings.npz", people, task=["lives_in"])
+    return filter_embeddings(*inputs.read(seed, progress), FilterSettings(epochs=4, seed=seed), out)
 
 
 def demo_embed(out: Path, seed: int, progress: bool) -> AuditReport:

@@ -10,7 +10,8 @@ from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_fair.audit.report import AuditReport
-from torch_geometric_fair.audit.study import measure_utility, run_study
+from torch_geometric_fair.audit.study import Auditor
+from torch_geometric_fair.audit.utility import Links
 from torch_geometric_fair.io.edge_list import EdgeList
 from torch_geometric_fair.io.embeddings import check_word2vec_ids, write_npz, write_word2vec
 from torch_geometric_fair.io.node_table import NodeAttributes
@@ -115,18 +116,19 @@ def embed(
     train_edges = edges.index[:, linked & ~held]
     scored, seen = (edges.index[:, held], train_edges) if held.any() else (train_edges, None)
 
+    auditor = Auditor(attributes, seed, progress, links=Links(scored, seen))
+
     with staged(out) as stage:
         counts, before = embedder.count(~held), None
         if debias:
             plain = embedder.train(counts, False, "Training without MONET")
-            utility = measure_utility(plain, attributes, scored, seen, seed)
-            before = run_study(plain, attributes, utility, seed=seed, progress=progress)
+            before = auditor.study(plain, auditor.utility(plain))
         embeddings = embedder.train(counts, debias, "Training")
-        utility = measure_utility(embeddings, attributes, scored, seen, seed)
+        utility = auditor.utility(embeddings)
         del counts
         if held.any():
             embeddings = embedder.train(embedder.count(linked), debias, "Training on all edges")
-        study = run_study(embeddings, attributes, utility, seed=seed, progress=progress)
+        study = auditor.study(embeddings, utility)
 
         notes = [*edges.notes, *(nodes.notes if nodes else [])]
         notes += _notes(settings, int(held.sum()), len(ids) - len(edges.ids))

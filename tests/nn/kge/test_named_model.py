@@ -66,7 +66,7 @@ def test_bad_input_is_named(line, tmp_path, write):
         line.top_tails("7", "next")
     with pytest.raises(ValueError, match="5 entities, and needs as many different names"):
         NamedModel(line.model, ["a"] * 5, RELATIONS)
-    with pytest.raises(ValueError, match="not a saved knowledge-graph model"):
+    with pytest.raises(ValueError, match="not a saved kge model"):
         NamedModel.load(write("junk", "junk"))
     safetensors.torch.save_file(
         {"a": torch.ones(1)}, tmp_path / "later", {"torch_geometric_fair.kge": "2"}

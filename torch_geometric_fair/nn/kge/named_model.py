@@ -1,16 +1,14 @@
 import json
 from collections.abc import Sequence
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor
 from torch_geometric.nn import kge
 
-from torch_geometric_fair.io.staging import staged
+from torch_geometric_fair.io.weights import open_weights, save_weights
 from torch_geometric_fair.metrics.candidate_scores import scores_by_forward
 from torch_geometric_fair.nn.kge.transd import TransD
 from torch_geometric_fair.nn.kge.transe import TransE
@@ -21,7 +19,7 @@ from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.modes import evaluating
 from torch_geometric_fair.utils.triples import as_triples
 
-_FORMAT_KEY, _FORMAT = "torch_geometric_fair.kge", "1"
+_FORMAT = 1
 _CLASSES: dict[str, Any] = {
     **{kind.__name__: kind for kind in (TransE, TransH, TransR, TransD)},
     **{f"pyg.{k.__name__}": k for k in (kge.TransE, kge.DistMult, kge.ComplEx, kge.RotatE)},
@@ -103,35 +101,16 @@ class NamedModel:
         # Not in the header, which is limited to 100 MB.
         names = json.dumps([self.entities, self.relations]).encode()
         tensors["vocabulary"] = torch.from_numpy(np.frombuffer(names, np.uint8).copy())
-        header = {_FORMAT_KEY: _FORMAT, "model": name, "settings": json.dumps(settings)}
-        with staged(Path(path).parent) as stage:
-            (stage / Path(path).name).write_bytes(safetensors.torch.save(tensors, header))
+        save_weights(path, "kge", _FORMAT, tensors, {"model": name, **settings})
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "NamedModel":
         """Reads what :meth:`save` wrote, onto the CPU."""
-        try:
-            with safetensors.safe_open(path, "pt") as file:
-                header = file.metadata() or {}
-            if header.get(_FORMAT_KEY) != _FORMAT:
-                raise InputError(
-                    f"it has format {header.get(_FORMAT_KEY)}, and this version reads {_FORMAT}"
-                )
-            tensors = {key: x.clone() for key, x in safetensors.torch.load_file(path).items()}
+        with open_weights(path, "kge", _FORMAT) as (tensors, settings):
             entities, relations = json.loads(tensors.pop("vocabulary").numpy().tobytes())
             with torch.device("meta"):  # sizes are checked against the file before any is allocated
-                model = _CLASSES[header["model"]](
-                    len(entities), len(relations), **json.loads(header["settings"])
-                )
+                model = _CLASSES[settings.pop("model")](len(entities), len(relations), **settings)
             model.load_state_dict(tensors, assign=True)
-        except (
-            safetensors.SafetensorError,
-            KeyError,
-            ValueError,
-            TypeError,
-            RuntimeError,
-        ) as error:
-            raise InputError(f"{path} is not a saved knowledge-graph model: {error}") from error
         return cls(model, entities, relations)
 
 

@@ -1,0 +1,85 @@
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.nn.kge import KGEModel
+
+from torch_geometric_fair.audit.embeddings import checked_attributes, compare
+from torch_geometric_fair.audit.leanings import leanings
+from torch_geometric_fair.audit.report import AuditReport
+from torch_geometric_fair.audit.study import DEFAULT_MAX_ROWS, Auditor
+from torch_geometric_fair.audit.utility import Utility
+from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.metrics.candidate_scores import entity_vectors
+from torch_geometric_fair.metrics.degree_trend import quality_by_degree
+from torch_geometric_fair.metrics.ranking import rank_triples
+from torch_geometric_fair.metrics.task_probe import as_task
+from torch_geometric_fair.utils.attributes import Kinds, Metadata, stack_values
+from torch_geometric_fair.utils.checks import as_embeddings
+from torch_geometric_fair.utils.encoding import covered_rows
+from torch_geometric_fair.utils.errors import InputError
+
+
+def audit_knowledge_graph(
+    model: KGEModel,
+    graph: KnowledgeGraph,
+    metadata: Metadata,
+    *,
+    relation: str | None = None,
+    before: KGEModel | None = None,
+    seen: Tensor | None = None,
+    kind: Kinds = None,
+    names: Sequence[str] | None = None,
+    classes: Sequence[str] | None = None,
+    max_rows: int = DEFAULT_MAX_ROWS,
+    seed: int = 0,
+    progress: bool = False,
+) -> AuditReport:
+    """As :func:`audit_embeddings`, for the entity vectors that a ``KGEModel`` scores.
+
+    Utility is the filtered ranking of the test triples that involve an entity with a known
+    attribute.
+
+    Args:
+        relation: A relation such as profession. It is the task to probe, and the report lists its
+            answers that differ most between the groups of the first attribute.
+        before: The model without debiasing.
+        classes: The names of the first attribute's classes, from ``graph.take_attribute``.
+    """
+    models = [each for each in (before, model) if each is not None]
+    if any(
+        (m.num_nodes, m.num_relations) != (graph.num_nodes, graph.num_relations) for m in models
+    ):
+        raise InputError("the model and the graph have different numbers of entities or relations")
+    matrices = [as_embeddings(entity_vectors(each)) for each in models]
+    attributes, notes = checked_attributes(metadata, kind, names, matrices, max_rows, seed)
+    if classes is not None:
+        if len(classes) <= attributes[0].distinct.max():
+            raise InputError(f"classes has {len(classes)} names, too few for {attributes[0].name}")
+        attributes[0] = replace(attributes[0], labels=list(classes))
+    degrees = np.bincount(graph.train[:, ::2].flatten(), minlength=graph.num_nodes)
+    auditor = Auditor(attributes, seed, progress, max_rows, degrees=degrees)
+
+    found: dict[str, Any] = {}
+    if relation is not None:
+        has_answer, answer_names = graph.answers(relation)
+        auditor.task = as_task(has_answer, graph.num_nodes)
+        if attributes[0].categorical:
+            numbers = graph.encode([(name, relation, name) for name in answer_names])
+            asked = int(numbers[0, 1]), numbers[:, 0], has_answer, answer_names
+            found = {"_leanings": leanings(models, *asked, attributes[0], seed)}
+
+    test = graph.test[covered_rows(stack_values(attributes))[graph.test[:, ::2]].any(dim=1)]
+    known = [_ranking(each, test, graph, degrees) if len(test) else None for each in models]
+    report = compare(auditor, matrices, seen, notes, known)
+    return replace(report, _settings={**report._settings, "relation": relation}, **found)
+
+
+def _ranking(model: KGEModel, test: Tensor, graph: KnowledgeGraph, degrees: np.ndarray) -> Utility:
+    ranks = rank_triples(model, test, graph.triples)
+    answers, scores = test[:, ::2].T.flatten(), 1 / torch.cat([ranks.head, ranks.tail])
+    popularity = quality_by_degree(answers.numpy(), scores.numpy(), degrees)
+    return Utility(held_out=True, ranking=ranks.to_dict(), popularity=popularity)

@@ -1,0 +1,75 @@
+"""Which answers of a relation a knowledge-graph model gives to one group more than another."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torch_geometric_fair.utils.attributes import Attribute
+from torch_geometric_fair.utils.modes import evaluating
+from torch_geometric_fair.utils.triples import triple_scores
+
+_NODES_PER_GROUP, _FEWEST_IN_A_GROUP, _ANSWERS, _SHOWN = 1000, 20, 200, 10
+
+
+@dataclass(frozen=True)
+class Leaning:
+    """Gaps are in mean score, in standard deviations of that answer's scores."""
+
+    answer: str
+    favoured: str
+    other: str
+    gap_before: float | None
+    gap: float
+    favoured_share: float  # of that group, who have this answer in the data
+    other_share: float
+
+
+def leanings(
+    models: list[Any],
+    relation: int,
+    answers: Tensor,
+    has_answer: Tensor,
+    names: list[str],
+    attribute: Attribute,
+    seed: int,
+) -> list[Leaning]:
+    """The answers with the largest gaps in the first model, and their gaps in the last."""
+    generator, groups = np.random.default_rng(seed), {}
+    for value in attribute.distinct.tolist():
+        nodes = generator.permutation(np.flatnonzero(attribute.values == value))
+        if len(nodes) >= _FEWEST_IN_A_GROUP:
+            groups[attribute.label(value)] = torch.from_numpy(nodes)
+    if len(groups) < 2:
+        return []
+    columns = has_answer.sum(dim=0).argsort(descending=True)[:_ANSWERS]
+    means = [
+        _mean_scores(model, list(groups.values()), relation, answers[columns]) for model in models
+    ]
+    shares = [has_answer[nodes][:, columns].float().mean(dim=0) for nodes in groups.values()]
+    high, low = means[0].argmax(dim=0), means[0].argmin(dim=0)
+    gaps = [(mean.gather(0, high[None]) - mean.gather(0, low[None]))[0] for mean in means]
+    labels = list(groups)
+    return [
+        Leaning(
+            names[columns[i]],
+            labels[high[i]],
+            labels[low[i]],
+            float(gaps[0][i]) if len(gaps) > 1 else None,
+            float(gaps[-1][i]),
+            float(shares[high[i]][i]),
+            float(shares[low[i]][i]),
+        )
+        for i in gaps[0].argsort(descending=True)[:_SHOWN].tolist()
+    ]
+
+
+def _mean_scores(model: Any, groups: list[Tensor], relation: int, answers: Tensor) -> Tensor:
+    samples = [nodes[:_NODES_PER_GROUP] for nodes in groups]
+    triples = torch.cartesian_prod(torch.cat(samples), torch.tensor([relation]), answers)
+    with evaluating(model):
+        scores = triple_scores(model, triples).cpu().double().view(-1, len(answers))
+    scores = scores / scores.std(dim=0).clamp(min=1e-12)
+    return torch.stack([part.mean(dim=0) for part in scores.split([len(s) for s in samples])])

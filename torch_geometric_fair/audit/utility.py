@@ -1,0 +1,60 @@
+"""What embeddings are still good for."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from torch import Tensor
+
+from torch_geometric_fair.metrics.degree_trend import Trend, quality_by_degree
+from torch_geometric_fair.metrics.intervals import Estimate
+from torch_geometric_fair.metrics.link_prediction import link_auc, neighbour_aucs, node_degrees
+from torch_geometric_fair.utils.attributes import Attribute
+
+
+@dataclass(frozen=True)
+class Utility:
+    link_auc: Estimate | None = None
+    link_auc_within: dict[str, Estimate | None] = field(default_factory=dict)  # by attribute
+    held_out: bool = False
+    ranking: dict[str, float] | None = None  # of a knowledge graph
+    popularity: Trend | None = None
+    task_auc: Estimate | None = None
+    variance_kept: float | None = None  # R² of the embeddings as a prediction of those before
+
+
+@dataclass(frozen=True)
+class Links:
+    """Edges to score, and the training edges if those are held out."""
+
+    scored: np.ndarray
+    train: np.ndarray | None
+
+    def degrees(self, num_nodes: int) -> np.ndarray:
+        return node_degrees(self.scored if self.train is None else self.train, num_nodes)
+
+    def measure(
+        self, embeddings: Tensor, attributes: list[Attribute], degrees: np.ndarray, seed: int
+    ) -> Utility:
+        matrix = embeddings.float().numpy()
+        groupings = {a.name: a.values.numpy() for a in attributes if a.categorical}
+        overall, *within = link_auc(
+            matrix, self.scored, self.train, [None, *groupings.values()], seed
+        )
+        popularity = None
+        if overall is not None:
+            popularity = quality_by_degree(*neighbour_aucs(matrix, self.scored, seed), degrees)
+        return Utility(
+            overall,
+            dict(zip(groupings, within, strict=True)),
+            self.train is not None,
+            popularity=popularity,
+        )
+
+
+def variance_kept(before: Tensor, after: Tensor) -> float | None:
+    if before.shape != after.shape:
+        return None
+    step = len(before) // 100_000 + 1
+    before, after = before[::step].double(), after[::step].double()
+    total = float((before - before.mean(dim=0)).square().sum())
+    return 1 - float((after - before).square().sum()) / total if total else None

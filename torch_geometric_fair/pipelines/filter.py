@@ -1,0 +1,120 @@
+"""From embeddings of any origin to filtered ones, with an audit of before and after."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from torch_geometric_fair.audit.report import AuditReport
+from torch_geometric_fair.audit.study import Auditor
+from torch_geometric_fair.io.embeddings import write_npz
+from torch_geometric_fair.io.staging import staged
+from torch_geometric_fair.lightning import FANDataModule, FANModule
+from torch_geometric_fair.nn import FANFilter, LinearEraser, match_groups
+from torch_geometric_fair.pipelines.training import fit
+from torch_geometric_fair.utils.attributes import Attribute
+from torch_geometric_fair.utils.checks import check_positive
+from torch_geometric_fair.utils.span import Span
+
+_ROWS_AT_ONCE = 65536
+
+
+@dataclass(frozen=True)
+class FilterSettings:
+    method: str = "fan"
+    preset: Any = "robust"
+    reconstruction_weight: float = 0.7
+    epochs: int = 8
+    match: bool = True
+    curve: list[float] = field(default_factory=list)
+    seed: int = 0
+
+
+def filter_embeddings(
+    ids: pl.Series,
+    x: Tensor,
+    auditor: Auditor,
+    notes: list[str],
+    settings: FilterSettings,
+    out: Path,
+) -> AuditReport:
+    for weight in (settings.reconstruction_weight, *settings.curve):
+        check_positive(**{"λ": weight})
+    known = Span(auditor.attributes, intercept=True, keep_mean=False).covered  # refuses bad ones
+    data = FANDataModule(x, auditor.attributes, seed=settings.seed)
+    unseen, is_fan = data.test_mask, settings.method == "fan"
+
+    with staged(out) as stage:
+        if is_fan:
+            fan = _train(
+                data, x.size(1), settings.reconstruction_weight, settings, auditor.progress
+            )
+            exported = on_unseen = _apply(fan, x)
+            audited = data.train_mask
+            if settings.match:
+                # These rows owe nothing to the filter or its validation, so all may be audited.
+                matched = match_groups(x, auditor.attributes, seed=settings.seed)
+                exported, audited = matched.where(known[:, None], on_unseen), known
+        else:
+            fan, audited = _linear_filter(x, auditor.attributes, known), known
+            exported = _apply(fan, x)
+            on_unseen = _apply(_linear_filter(x, auditor.attributes, known & ~unseen), x)
+
+        curve = {}
+        for weight in sorted(set(settings.curve)):
+            filtered = _apply(_train(data, x.size(1), weight, settings, auditor.progress), x)
+            curve[weight] = auditor.study(filtered, auditor.utility(filtered, x), unseen)
+        report = AuditReport(
+            auditor.study(exported, auditor.utility(exported, x), audited),
+            auditor.study(x, auditor.utility(x, x), audited),
+            asdict(settings) if is_fan else {"method": settings.method, "seed": settings.seed},
+            [*notes, *_notes(settings, known, unseen)],
+            AuditReport(auditor.study(on_unseen, rows=unseen), auditor.study(x, rows=unseen)),
+            _unseen_count=bool((~audited).any()),
+            _curve=curve,
+        )
+        write_npz(stage / "embeddings.npz", ids, exported.numpy())
+        fan.save(stage / "filter.safetensors")
+        report.save(stage)
+    return report
+
+
+def _train(
+    data: FANDataModule, channels: int, weight: float, settings: FilterSettings, progress: bool
+) -> FANFilter:
+    torch.manual_seed(settings.seed)
+    module = FANModule(FANFilter(channels), weight, preset=settings.preset)
+    fit(module, data, settings.epochs, f"Training, λ = {weight:g}", progress)
+    return module.filter
+
+
+def _linear_filter(x: Tensor, attributes: list[Attribute], rows: Tensor) -> FANFilter:
+    """LEACE as a filter whose MLP adds nothing, so that both methods save the same kind of file."""
+    eraser, fan = LinearEraser(), FANFilter(x.size(1), 1).double().requires_grad_(False)
+    for part in rows.nonzero()[:, 0].split(_ROWS_AT_ONCE):
+        eraser.update(x[part], [attribute.select(part) for attribute in attributes])
+    mean, reading, removal = eraser._solve()
+    fan.mean.copy_(mean)
+    fan.eraser.sub_(reading @ removal)
+    return fan
+
+
+def _apply(fan: FANFilter, x: Tensor) -> Tensor:
+    return torch.cat([fan(part) for part in x.split(_ROWS_AT_ONCE)])
+
+
+def _notes(settings: FilterSettings, known: Tensor, unseen: Tensor) -> list[str]:
+    notes = [
+        f"The figures for unseen nodes are from {int(unseen.sum()):,} labelled nodes, put through "
+        f"a filter that was fitted without them. They apply to the {int((~known).sum()):,} nodes "
+        "whose attribute is unknown, and to new ones."
+    ]
+    if settings.method == "fan" and settings.match:
+        notes.append(
+            f"The {int(known.sum()):,} nodes with a known attribute were matched between groups, "
+            "which uses the attribute. The others went through filter.safetensors, which does not."
+        )
+    return notes
