@@ -46,7 +46,8 @@ def seconds(work: Callable[[], object]) -> float:
 
 def spread(values: Iterable[float], digits: int = 3) -> str:
     array = np.array(list(values))
-    return f"{array.mean():.{digits}f} ± {array.std(ddof=1):.{digits}f}"
+    deviation = f" ± {array.std(ddof=1):.{digits}f}" if len(array) > 1 else ""
+    return f"{array.mean():.{digits}f}{deviation}"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,12 +3,17 @@
 Usage: python -m benchmarks.polblogs
 """
 
+import warnings
 from collections import defaultdict
 
 import numpy as np
 import torch
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 from torch_geometric.data import Data
@@ -16,10 +21,17 @@ from torch_geometric.data import Data
 from benchmarks import common
 from torch_geometric_fair.lightning import GloVeDataModule, GloVeModule
 from torch_geometric_fair.metrics import metadata_leakage
-from torch_geometric_fair.nn import GloVe
+from torch_geometric_fair.nn import GloVe, match_groups
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
 SEEDS = range(10)
+PROBES = (
+    LogisticRegression(),
+    SVC(),
+    MLPClassifier((64,), alpha=0.1, learning_rate_init=0.01, max_iter=100, random_state=0),
+    HistGradientBoostingClassifier(max_iter=60, max_leaf_nodes=16),
+    KNeighborsClassifier(25),
+)
 FORMS = {
     "GloVe": None,
     "GloVe-meta": {"strength": 0},
@@ -37,6 +49,7 @@ def main() -> None:
         return candidates[party[candidates[:, 0]] == party[candidates[:, 1]]]
 
     torch.set_num_threads(1)
+    warnings.simplefilter("ignore", ConvergenceWarning)
     results = defaultdict(lambda: defaultdict(list))
     for seed in SEEDS:
         train, held = common.split_pairs(pairs, seed)
@@ -45,16 +58,20 @@ def main() -> None:
         graph = Data(edge_index=torch.from_numpy(train).T, num_nodes=len(ids))
         counts = GloVeDataModule(graph, RandomWalkCooccurrence(40, 80, 10, seed=seed), seed=seed)
         folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+        embeddings = {}
         for name, options in FORMS.items():
             torch.manual_seed(seed)
             model = GloVe(len(ids), 16, None if options is None else party, **(options or {}))
             common.trainer(epochs=5).fit(GloVeModule(model), counts)
-            vectors, result = model().detach(), results[name]
+            embeddings[name] = model().detach()
+        for name in ("MONET", "MONET, `keep_mean`"):
+            embeddings[f"{name}, matched"] = match_groups(embeddings[name], party, seed=seed)
+        for name, vectors in embeddings.items():
+            result, x = results[name], scale(vectors.double())
             result["Leakage"].append(metadata_leakage(vectors, party, relative=True))
-            for title, probe in (("Linear", LogisticRegression()), ("RBF", SVC())):
-                result[title].append(
-                    cross_val_score(probe, scale(vectors.double()), party, cv=folds).mean()
-                )
+            accuracies = [cross_val_score(probe, x, party, cv=folds).mean() for probe in PROBES]
+            result["Linear"].append(accuracies[0])
+            result["Strongest"].append(max(accuracies))
             result["Training edges"].append(common.edge_auc(vectors, within(train), uniform))
             result["Held-out edges"].append(common.edge_auc(vectors, within(held), uniform))
             result["Held-out, degree-matched"].append(

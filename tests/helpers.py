@@ -96,7 +96,9 @@ def relative_leakage(embeddings, columns):
 def probe_accuracy(embeddings, classes, model=None):
     x = scale(np.asarray(torch.as_tensor(embeddings).detach().double()))
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    return cross_val_score(model or LogisticRegression(), x, np.asarray(classes), cv=folds).mean()
+    return cross_val_score(
+        LogisticRegression() if model is None else model, x, np.asarray(classes), cv=folds
+    ).mean()
 
 
 def run_python(*arguments, cwd):

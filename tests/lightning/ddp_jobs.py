@@ -7,6 +7,8 @@ from torch_geometric.nn import GraphSAGE
 
 from tests.helpers import people_graph, planted_graph, trainer, with_masks
 from torch_geometric_fair.lightning import (
+    FANDataModule,
+    FANModule,
     GloVeDataModule,
     GloVeModule,
     KGEDataModule,
@@ -14,7 +16,7 @@ from torch_geometric_fair.lightning import (
     NodeClassifierDataModule,
     NodeClassifierModule,
 )
-from torch_geometric_fair.nn import GloVe, MONETProjection
+from torch_geometric_fair.nn import FANFilter, GloVe, MONETProjection
 from torch_geometric_fair.nn.kge import TransH
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
@@ -64,6 +66,14 @@ JOBS = {
 }
 
 
+def fan():
+    """Each process draws its own batches, so here the two must agree with each other."""
+    data = planted_graph(400)
+    module = FANModule(FANFilter(8, 16))
+    fitter(2, 2).fit(module, FANDataModule(data.x, data.group, batch_size=16))
+    return {**module.state_dict(), "filtered": module(data.x)}
+
+
 def run(name, processes):
     torch.manual_seed(0)
     return JOBS[name](processes)
@@ -71,5 +81,6 @@ def run(name, processes):
 
 if __name__ == "__main__":
     results = {name: run(name, 2) for name in JOBS}
+    results["fan"] = fan()
     torch.save(results, f"{sys.argv[1]}/{torch.distributed.get_rank()}.pt")
     torch.distributed.barrier()

@@ -42,7 +42,7 @@ def audit_embeddings(
 ) -> AuditReport:
     """Measures what embeddings reveal about sensitive metadata, and what they are good for.
 
-    Linear, MLP, RBF, boosted-tree and nearest-neighbour probes are trained afresh and cross-validated.
+    Five kinds of probe are trained afresh and cross-validated.
 
     Args:
         embeddings: A tensor or array with shape ``[num_nodes, channels]``.

@@ -35,7 +35,8 @@ def kernel_dependence(z: Tensor, columns: Tensor, attributes: Layout) -> Tensor:
     kernel = torch.stack([(-sharpness * distances).exp() for sharpness in _KERNEL_SHARPNESS]).sum(
         dim=0
     )
-    kernel = kernel * (1 - torch.eye(len(z), device=z.device))
+    # Centred, or leaving out the self-pairs would reward shrinking all vectors to a point.
+    kernel = (kernel - kernel.mean()) * (1 - torch.eye(len(z), device=z.device))
     total = z.new_zeros((), dtype=columns.dtype)
     for part, has_classes in attributes:
         target, known = columns[:, part].nan_to_num(), ~columns[:, part].isnan()

@@ -86,7 +86,8 @@ class FANModule(BaseModule):
         data = self._data
         if data._x.size(1) != self.filter.channels:
             raise InputError(
-                f"the embeddings have {data._x.size(1)} channels, but the filter has {self.filter.channels}"
+                f"the embeddings have {data._x.size(1)} channels, "
+                f"but the filter has {self.filter.channels}"
             )
         sizes, is_class = data._encoding.attribute.bincount().tolist(), data._encoding.is_class
         ends = torch.tensor(sizes).cumsum(0).tolist()

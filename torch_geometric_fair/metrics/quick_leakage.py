@@ -11,7 +11,7 @@ _PROBES, _FEWEST_ROWS, _MAX_CLASSES = ("linear", "rbf", "trees"), 30, 10
 
 
 def quick_leakage(embeddings: Tensor, attributes: list[Attribute], seed: int) -> float | None:
-    """The sum over attributes of the nats that Gaussian data with the best probe's score would hold.
+    """Summed over attributes, the nats that Gaussian data with the best probe's score would hold.
 
     ``None`` if no attribute has enough rows.
     """

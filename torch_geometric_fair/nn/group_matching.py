@@ -18,13 +18,12 @@ from torch_geometric_fair.utils.attributes import (
 from torch_geometric_fair.utils.checks import as_embeddings, check_at_least
 from torch_geometric_fair.utils.span import Span, project
 
-_ROTATIONS_PER_ROUND, _SMALL_ROTATION = 4, 4
 _NEIGHBOURS, _BLOCK, _LOCAL_STEP, _LOCAL_STEPS, _MIXED_AUC = 25, 5000, 0.15, 2, 0.53
 _MAX_BINS, _ROWS_PER_BIN = 8, 200
 
 
 def match_groups(
-    embeddings: Tensor, metadata: Metadata, *, kind: Kinds = None, rounds: int = 10, seed: int = 0
+    embeddings: Tensor, metadata: Metadata, *, kind: Kinds = None, rounds: int = 12, seed: int = 0
 ) -> Tensor:
     """Removes non-linear leakage from the rows whose attribute is known, and returns all rows.
 
@@ -100,8 +99,8 @@ def _power(matrix: Tensor, exponent: float) -> Tensor:
 
 
 def _rotations(channels: int, generator: np.random.Generator) -> Iterator[Tensor]:
-    """Every other one mixes only a few channels, which is where trees look next."""
-    for size in (channels, _SMALL_ROTATION) * (_ROTATIONS_PER_ROUND // 2):
+    """Three of the four turn pairs of channels, whose interplay is what trees find."""
+    for size in (channels, 2, 2, 2):
         sizes = [min(size, channels - start) for start in range(0, channels, size)]
         blocks = [
             torch.linalg.qr(torch.from_numpy(generator.normal(size=(n, n))))[0] for n in sizes
@@ -155,7 +154,7 @@ def _neighbour_auc(distances: Tensor, classes: Tensor) -> float:
 def _blocks(
     z: Tensor, rows: Tensor, by_region: bool, generator: np.random.Generator
 ) -> Iterator[Tensor]:
-    """Neighbours are sought within a block. Random blocks see coarse structure, and regions fine."""
+    """Neighbours are sought within a block. Random ones see coarse structure, regions fine."""
     if len(rows) <= _BLOCK:
         yield rows
         return

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import torch
+
+from tests.helpers import one_hot, relative_leakage
+from torch_geometric_fair.cli.main import main
+from torch_geometric_fair.nn import FANFilter
+
+INPUT = ("x.npz", "--nodes", "nodes.csv", "--sensitive", "sex")
+SEX, JOB = torch.arange(900) % 2, torch.arange(900) // 2 % 3
+
+
+@pytest.fixture
+def x(write, tmp_path, monkeypatch):
+    """The last 100 rows are not in the table."""
+    x = torch.randn(900, 5)
+    x[:, 0] = (x[:, 0] + SEX) * (1 + 2 * SEX)
+    x[:, 2] *= 1 + 2 * SEX
+    x[:, 1] += 4 * JOB
+    np.savez(tmp_path / "x.npz", ids=np.arange(900), embeddings=x)
+    write(
+        "nodes.csv", "id,sex,job\n" + "".join(f"{i},{'FM'[i % 2]},j{JOB[i]}\n" for i in range(800))
+    )
+    monkeypatch.chdir(tmp_path)
+    return x
+
+
+def exported():
+    return torch.from_numpy(np.load("out/embeddings.npz")["embeddings"])
+
+
+def test_known_rows_are_matched_and_the_others_go_through_the_saved_filter(run, x):
+    report = run("filter", *INPUT, "--task", "job", "--epochs", 2, "--curve", 30, "--curve", 0.1)
+    assert report["before"]["leakage"]["strongest_probe_auc"] > 0.85
+    assert report["leakage"]["strongest_probe_auc"] < 0.6
+    assert (
+        report["utility"]["task_auc"]["value"]
+        > report["before"]["utility"]["task_auc"]["value"] - 0.03
+    )
+    assert report["unseen"]["leakage"]["attributes"][0]["known_rows"] == pytest.approx(160, abs=3)
+    strong, weak = (point["utility"]["variance_kept"] for point in report["curve"])
+    assert strong < weak
+    torch.testing.assert_close(exported()[800:], FANFilter.load("out/filter.safetensors")(x[800:]))
+
+
+def test_without_matching_the_audit_leaves_out_the_validation_rows(run, x):
+    report = run("filter", *INPUT, "--preset", "paper", "--epochs", 1)
+    torch.testing.assert_close(exported(), FANFilter.load("out/filter.safetensors")(x))
+    assert report["leakage"]["attributes"][0]["known_rows"] == pytest.approx(0.68 * 800, abs=4)
+
+
+def test_leace_and_then_the_audit_as_a_gate(run, x, capsys):
+    report = run("filter", *INPUT, "--method", "leace")
+    assert relative_leakage(exported()[:800], one_hot(SEX[:800]) - 0.5) < 1e-6
+    assert report["verdict"].startswith("Linear leakage is gone, but")
+
+    audit = ["audit", "out/embeddings.npz", *INPUT[1:], "--before", "x.npz", "--max-auc"]
+    assert main([*audit, "0.6"]) == 1
+    assert "at most 0.6" in capsys.readouterr().err
+    gated = run(*audit, 0.99)
+    assert gated["before"]["leakage"] == report["before"]["leakage"]
+
+
+def test_cannot_tell_fails_the_gate(x, write):
+    write("nodes.csv", "id,sex\n" + "".join(f"{i},{'FM'[i % 2]}\n" for i in range(12)))
+    assert main(["filter", *INPUT, "--epochs", "1", "--max-auc", "1"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--method", "leace", "--lambda", "1"], "need --method fan"),
+        (["--curve", "0"], "λ must be a finite number above 0"),
+        (["--task", "pay"], "no column 'pay'"),
+    ],
+)
+def test_a_mistake_gets_one_line(refusal, x, arguments, message):
+    assert message in refusal("filter", *INPUT, *arguments)
