@@ -22,7 +22,7 @@ def rbf_auc(x, labels):
 
 
 def fit(data, epochs, resume=None, options=None, **settings):
-    module = FANModule(FANFilter(data._x.size(1), 32), **settings)
+    module = FANModule(FANFilter(data._x.size(1)), **settings)
     trainer(epochs, num_sanity_val_steps=0, **(options or {})).fit(module, data, ckpt_path=resume)
     return module
 
@@ -130,7 +130,7 @@ def test_it_ends_on_the_probes_best_epoch_and_resumes_exactly(tmp_path):
     assert torch.equal(epochs[-1][1], epochs[2][1])
     assert torch.equal(resumed(x), unbroken(x))
     loaded = FANModule.load_from_checkpoint(
-        tmp_path / "epoch=1.ckpt", filter=FANFilter(4, 32), weights_only=True
+        tmp_path / "epoch=1.ckpt", filter=FANFilter(4), weights_only=True
     )
     assert torch.equal(loaded(x), epochs[1][1])
 

@@ -26,12 +26,16 @@ _BETAS = (0.5, 0.999)
 class _Preset(NamedTuple):
     discriminators: int  # of several, one starts afresh in each epoch
     erase_first: bool
-    input_noise: float
+    input_noise: float  # at most
+    rescale: bool
     kernel_weight: float
     averaging: float  # the filter is this running average of the one that is trained
 
 
-_PRESETS = {"robust": _Preset(2, True, 0.5, 20.0, 0.99), "paper": _Preset(1, False, 0.0, 0.0, 0.0)}
+_PRESETS = {
+    "robust": _Preset(2, True, 0.5, True, 20.0, 0.99),
+    "paper": _Preset(1, False, 0.0, False, 0.0, 0.0),
+}
 
 
 class FANModule(BaseModule):
@@ -47,8 +51,8 @@ class FANModule(BaseModule):
         filter: The filter, which is trained in place and left frozen.
         reconstruction_weight: :math:`\lambda`. A smaller one removes more, and keeps less.
         preset: ``'paper'`` is the objective above with one discriminator. ``'robust'`` adds LEACE
-            before the filter, noise on its input, an MMD penalty, a second discriminator with
-            restarts, and a running average of the weights.
+            before the filter, noise on its input, a rescaled output, an MMD penalty, a second
+            discriminator with restarts, and a running average of the weights.
         lr: Adam's learning rate, for both sides.
         patience: Stop after this many epochs without a better score. ``None`` keeps the last epoch.
     """
@@ -95,6 +99,9 @@ class FANModule(BaseModule):
             (slice(end - size, end), bool(is_class[end - 1]))
             for size, end in zip(sizes, ends, strict=True)
         ]
+        # Noise stops memorising, but it also hides fine leakage, so ample data gets less of it.
+        crowding = self.filter.channels / int(data.train_mask.sum())
+        self._noise = min(self._preset.input_noise, 2.5 * crowding**0.5)
         if not self.discriminators:
             self._add_discriminators(ends[-1])
             self._fit_input_layer(data)
@@ -201,7 +208,9 @@ class FANModule(BaseModule):
     def _filter_noisy(self, x: Tensor, seed: int) -> Tensor:
         z = self._trainee._standardise(x) @ self._trainee.eraser
         noise = torch.randn(z.shape, generator=torch.Generator().manual_seed(seed)).to(z)
-        return self._trainee._refine(z + self._preset.input_noise * noise)
+        z = self._trainee._refine(z + self._noise * noise)
+        # A probe would scale a faint channel back up, so shrinking one must not pay.
+        return (z - z.mean(dim=0)) / (z.var(dim=0) + 1e-8).sqrt() if self._preset.rescale else z
 
     def _opposing_loss(self, z: Tensor, columns: Tensor) -> Tensor:
         return torch.stack(
