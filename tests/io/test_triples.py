@@ -14,6 +14,8 @@ FORMS = {
     "spaces": CLEAN.replace("\t", " "),
     "semicolons and empty rows": CLEAN.replace("\t", " ; ").replace("\n", "\n;;\n\n"),
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "trailing separator": CLEAN.replace("\n", "\t\n"),
+    "all quoted": "".join('"' + '"\t"'.join(triple) + '"\n' for triple in TRIPLES),
     "header": "Subject\tPredicate\tObject\n" + CLEAN,
     "title": "Our graph\n\nhead\trelation\ttail\n" + CLEAN,
     "spreadsheet title": "Our graph\t\t\nhead\trelation\ttail\n" + CLEAN,

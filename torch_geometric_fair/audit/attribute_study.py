@@ -20,7 +20,7 @@ from torch_geometric_fair.utils.attributes import Attribute
 
 Finding = Literal["leaks", "cannot tell", "not found"]
 
-# "Not found" needs intervals that rule out scores from here up.
+# "Not found" needs intervals that rule out scores from here up, or are narrow enough to show them.
 NEGLIGIBLE_AUC = 0.6
 NEGLIGIBLE_R2 = 0.05
 _ROUNDING_VARIANCE = 1e-10
@@ -67,7 +67,9 @@ class AttributeStudy:
         if any(score.beats_chance for score in self.probes):
             return "leaks"
         negligible = NEGLIGIBLE_AUC if self.is_categorical else NEGLIGIBLE_R2
-        ruled_out = all(score.headline.high < negligible for score in self.probes)
+        narrow = (negligible - self.chance) / 2
+        scores = [score.headline for score in self.probes]
+        ruled_out = all(s.high < negligible or s.high - s.value < narrow for s in scores)
         is_complete = self.probes and not self.unprobed_classes
         return "not found" if ruled_out and is_complete else "cannot tell"
 

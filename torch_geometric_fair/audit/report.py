@@ -8,7 +8,7 @@ from torch_geometric_fair.audit import verdict
 from torch_geometric_fair.audit.charts import curve_chart, trend_chart
 from torch_geometric_fair.audit.leanings import Leaning
 from torch_geometric_fair.audit.page import REPORT_FORMAT, render_page, save_report
-from torch_geometric_fair.audit.study import Study
+from torch_geometric_fair.audit.study import Study, worst_finding
 from torch_geometric_fair.audit.summary import leakage_figures, utility_figures
 from torch_geometric_fair.utils.checks import check_fraction
 
@@ -73,9 +73,11 @@ class AuditReport:
             if s.utility and s.utility.popularity
         }
         is_ranking = bool(self._study.utility and self._study.utility.ranking)
+        shown = [report._study for report in (self, self._unseen) if report]
         page = render_page(
             "audit.html",
             headline=self.verdict,
+            finding=worst_finding(each for study in shown for each in study.attributes),
             explanations=[verdict.explanation(study) for study in self._study.attributes],
             study=self._study,
             columns=columns,

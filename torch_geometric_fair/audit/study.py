@@ -1,5 +1,6 @@
 """Everything that is measured on one embedding matrix."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -20,6 +21,11 @@ from torch_geometric_fair.utils.attributes import Attribute
 DEFAULT_MAX_ROWS = 5000
 
 
+def worst_finding(studies: Iterable[AttributeStudy]) -> Finding | None:
+    order: tuple[Finding, ...] = ("leaks", "cannot tell", "not found")
+    return min((study.finding for study in studies), key=order.index, default=None)
+
+
 @dataclass(frozen=True)
 class Study:
     shape: tuple[int, int]
@@ -31,9 +37,7 @@ class Study:
 
     @property
     def finding(self) -> Finding | None:
-        """The worst finding of any attribute."""
-        order: tuple[Finding, ...] = ("leaks", "cannot tell", "not found")
-        return min((study.finding for study in self.attributes), key=order.index, default=None)
+        return worst_finding(self.attributes)
 
     def strongest(self, categorical: bool) -> float | None:
         chosen = (study for study in self.attributes if study.is_categorical == categorical)

@@ -1,7 +1,7 @@
 """Triples of names from a table, an RDF file or a file of an OpenKE folder."""
 
 import gzip
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, cast
 
@@ -63,7 +63,7 @@ def read_triples(path: Path) -> NamedTriples:
 
 
 def _read_table(path: Path) -> NamedTriples:
-    rows = read_rows(path, triples=True)
+    rows = _tidied(read_rows(path, triples=True))
     table = Table(path, list(COLUMNS), rows.cells, rows.lines)
     order, notes = _column_order(rows.names or []), []
     if rows.names is None:
@@ -90,6 +90,17 @@ def _read_table(path: Path) -> NamedTriples:
         table.refuse(column == "", number, "is empty")
         table.refuse(column.str.contains("\n", literal=True), number, "holds a line break")
     return NamedTriples(cells, notes)
+
+
+def _tidied(rows: Rows) -> Rows:
+    """Without the empty columns that spreadsheets add, or R's quotes round every single name."""
+    if rows.names is not None or rows.cells.is_empty():
+        return rows
+    filled = [column for column in rows.cells if (column != "").any()]
+    cells = pl.DataFrame(filled) if len(filled) >= 3 else rows.cells
+    if all(column.str.contains('^".*"$').all() for column in cells):
+        cells = cells.select(pl.all().str.strip_prefix('"').str.strip_suffix('"'))
+    return replace(rows, cells=cells)
 
 
 def _find_header(rows: Rows) -> tuple[int, list[int] | None]:
