@@ -111,7 +111,8 @@ class NodeClassifierModule(BaseModule):
         assert seeds.groups is not None
         known = seeds.groups >= 0
         soft = seeds.logits[known].softmax(dim=1)
-        decisions = F.one_hot(soft.argmax(dim=1), soft.size(1)) + soft - soft.detach()
+        # The brackets keep decisions exact, or rounding would choose among groups that tie.
+        decisions = F.one_hot(soft.argmax(dim=1), soft.size(1)) + (soft - soft.detach())
         counted = label_masks(seeds.targets[known], soft.size(1))[0]
         if self.penalty == "statistical_parity":
             counted = torch.ones_like(counted)
