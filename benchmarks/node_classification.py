@@ -125,7 +125,7 @@ def plot(results: dict[tuple[str, str], dict]) -> None:
                 axes.fill_between(STRENGTHS, mean - spread, mean + spread, color=colour, alpha=0.15)
         column[0].set_title(", ".join(title))
         column[1].set_xlabel("strength")
-    panels[0, 0].set_ylabel("Parity gap over all nodes (points)")
+    panels[0, 0].set_ylabel("Parity gap, all nodes")
     panels[1, 0].set_ylabel("Test AUC (%)")
     figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     common.OUT.mkdir(parents=True, exist_ok=True)
