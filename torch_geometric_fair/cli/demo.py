@@ -11,12 +11,15 @@ def demo(
     """Run every job on small generated data."""
     options.use_threads(threads)
 
-    from torch_geometric_fair.pipelines.demo import demo_embed, demo_filter, demo_kge
+    from torch_geometric_fair.pipelines.demo import demo_embed, demo_federate, demo_filter, demo_kge
 
     typer.echo("TransE on a generated knowledge graph of people:")
     options.print_report(demo_kge(out / "kge", seed, options.shows_progress()), out / "kge")
     typer.echo("\nFAN on those people's vectors, which reveal their gender through their work:")
     report = demo_filter(out / "kge", out / "filter", seed, options.shows_progress())
     options.print_report(report, out / "filter")
+    typer.echo("\nThree owners of such graphs, who exchange private sketches:")
+    federation = demo_federate(out / "federate", seed, options.shows_progress())
+    options.print_report(federation, out / "federate")
     typer.echo("\nMONET on a generated social graph, in which friends tend to share a group:")
     options.print_report(demo_embed(out, seed, options.shows_progress()), out)

@@ -6,6 +6,7 @@ import typer
 from torch_geometric_fair.cli.audit import audit
 from torch_geometric_fair.cli.demo import demo
 from torch_geometric_fair.cli.embed import embed
+from torch_geometric_fair.cli.federate import federate
 from torch_geometric_fair.cli.filter import filter
 from torch_geometric_fair.cli.kge import kge
 from torch_geometric_fair.utils.errors import DivergenceError, InputError
@@ -15,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, embed, kge, filter, audit):
+for command in (demo, embed, kge, filter, audit, federate):
     app.command()(command)
 
 

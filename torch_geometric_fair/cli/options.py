@@ -26,7 +26,7 @@ class Kind(StrEnum):
 FILES = "Reading files"
 
 Out = Annotated[Path, Option(help="The folder for the results.")]
-Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The seed of every random choice.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The seed of all but privacy noise.")]
 Threads = Annotated[int | None, Option(min=1, max=1024, help="Threads to use. Default: all cores.")]
 Kinds = Annotated[
     list[Kind] | None,

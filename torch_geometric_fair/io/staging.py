@@ -10,5 +10,9 @@ def staged(folder: Path) -> Iterator[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
         yield Path(scratch)
-        for file in sorted(Path(scratch).iterdir()):
-            file.replace(folder / file.name)
+        for path in sorted(Path(scratch).rglob("*")):
+            target = folder / path.relative_to(scratch)
+            if path.is_dir():
+                target.mkdir(exist_ok=True)
+            else:
+                path.replace(target)

@@ -15,7 +15,7 @@ def stream_key(*seeds: int) -> np.uint64:
 
 
 @inline
-def _mix(bits: np.uint64) -> np.uint64:
+def mix(bits: np.uint64) -> np.uint64:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -23,14 +23,14 @@ def _mix(bits: np.uint64) -> np.uint64:
 
 @inline
 def open_stream(key: np.uint64, unit: int) -> np.uint64:
-    return _mix(key + np.uint64(unit) * _GAMMA)
+    return mix(key + np.uint64(unit) * _GAMMA)
 
 
 @inline
 def uniform(state: np.uint64) -> tuple[np.uint64, float]:
     """Returns the next state and a number in [0, 1)."""
     state += _GAMMA
-    return state, float(np.int64(_mix(state) >> np.uint64(11))) * 2.0**-53
+    return state, float(np.int64(mix(state) >> np.uint64(11))) * 2.0**-53
 
 
 @inline

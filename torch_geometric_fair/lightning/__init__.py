@@ -6,6 +6,8 @@ from torch_geometric_fair.lightning.kge_data_module import KGEDataModule
 from torch_geometric_fair.lightning.kge_module import KGEModule
 from torch_geometric_fair.lightning.node_classifier_data_module import NodeClassifierDataModule
 from torch_geometric_fair.lightning.node_classifier_module import NodeClassifierModule
+from torch_geometric_fair.lightning.ppat_data_module import PPATDataModule
+from torch_geometric_fair.lightning.ppat_module import PPATModule
 
 __all__ = [
     "FANDataModule",
@@ -16,4 +18,6 @@ __all__ = [
     "KGEModule",
     "NodeClassifierDataModule",
     "NodeClassifierModule",
+    "PPATDataModule",
+    "PPATModule",
 ]

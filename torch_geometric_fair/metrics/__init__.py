@@ -1,3 +1,4 @@
+from torch_geometric_fair.metrics.csls import csls
 from torch_geometric_fair.metrics.gaps import group_gaps
 from torch_geometric_fair.metrics.leakage import metadata_leakage
 from torch_geometric_fair.metrics.ranking import Ranks, rank_triples
@@ -10,6 +11,7 @@ __all__ = [
     "Ranks",
     "TripleClassification",
     "classify_triples",
+    "csls",
     "group_gaps",
     "metadata_leakage",
     "rank_triples",

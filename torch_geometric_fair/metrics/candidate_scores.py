@@ -37,12 +37,16 @@ def spaces(
     )
 
 
+def normalises(model: Any) -> bool:
+    return bool(getattr(model, "normalize", type(model).forward is kge.TransE.forward))
+
+
 def entity_vectors(model: Any) -> Tensor:
     """What the model holds about each entity, as it is scored."""
     everyone = torch.arange(model.num_nodes, device=next(model.parameters()).device)
     with evaluating(model):
         first = model.node_emb(everyone)
-        if getattr(model, "normalize", type(model).forward is kge.TransE.forward):
+        if normalises(model):
             first = F.normalize(first, p=model.p_norm, dim=-1)
         others = (getattr(model, name, None) for name in ("node_emb_im", "node_proj"))
         return torch.cat(

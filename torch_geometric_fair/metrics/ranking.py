@@ -69,6 +69,9 @@ def rank_triples(model: KGEModel, triples: Tensor, known: Tensor | None) -> Rank
 
 
 def rank_against(model: Any, triples: Tensor, known: KnownAnswers) -> Ranks:
+    model, evidence = (
+        (model.model, model.evidence) if hasattr(model, "_is_sketched") else (model, ())
+    )
     head, relation, tail = triples.T
     anchors, answers = torch.cat([tail, head]), torch.cat([head, tail]).numpy()
     relations, at_head = relation.repeat(2), torch.arange(len(anchors)) < len(triples)
@@ -79,8 +82,12 @@ def rank_against(model: Any, triples: Tensor, known: KnownAnswers) -> Ranks:
     def rank(rows: np.ndarray, score: Callable[[slice], np.ndarray], threaded: bool) -> None:
         def rank_part(start: int) -> None:
             part = slice(start, start + step)
-            own = answers[rows[part]], known.answers, spans[rows[part]]
-            ranks[rows[part]] = filtered_ranks(score(part), model.num_nodes, *own)
+            scores, own = score(part), rows[part]
+            for each in evidence:
+                each.add_to(scores, *(q.numpy()[own] for q in (anchors, relations, at_head)))
+            ranks[own] = filtered_ranks(
+                scores, model.num_nodes, answers[own], known.answers, spans[own]
+            )
 
         starts = range(0, len(rows), step)
         list(thread_map(rank_part, starts) if threaded else map(rank_part, starts))
@@ -95,19 +102,24 @@ def rank_against(model: Any, triples: Tensor, known: KnownAnswers) -> Ranks:
                 threaded=False,
             )
         for space in found or ():
-            rank(space.rows.cpu().numpy(), *_scorer(space))
+            rank(space.rows.cpu().numpy(), *_scorer(space, true_scale=bool(evidence)))
     if np.isnan(ranks).any():
         raise not_finite()
     return Ranks(*torch.from_numpy(ranks).chunk(2))
 
 
-def _scorer(space: Space) -> tuple[Callable[[slice], np.ndarray], bool]:
-    """A function that scores some of the queries, and whether to run it on our threads."""
+def _scorer(space: Space, true_scale: bool) -> tuple[Callable[[slice], np.ndarray], bool]:
+    """A function that scores some of the queries, and whether to run it on our threads.
+
+    Unless something is to be added to the scores, their order is all that counts.
+    """
     _, queries, entities, p_norm = space
     if p_norm is None:
         return lambda part: _as_array(queries[part] @ entities.T), False
     if p_norm in (1, 2) and entities.is_cpu and entities.dtype == torch.float32:
         array, table = _as_array(queries), interleave(_as_array(entities))
+        if true_scale and p_norm == 2:
+            return lambda part: -np.sqrt(-distance_scores(array[part], table, False)), True
         return lambda part: distance_scores(array[part], table, p_norm == 1), True
     queries, entities = _widened(queries), _widened(entities)
     exact = "donot_use_mm_for_euclid_dist"

@@ -1,21 +1,27 @@
 """Every job, on small generated data."""
 
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+import torch
 
 from torch_geometric_fair.audit.kge_report import KGEReport
 from torch_geometric_fair.audit.report import AuditReport
 from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.federated import FederationReport, split_among_owners
 from torch_geometric_fair.io.edge_list import read_edge_list
 from torch_geometric_fair.io.node_table import NodeTableSpec, read_node_attributes
 from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.io.table import HeaderChoice
 from torch_geometric_fair.pipelines.audit import AuditInputs
 from torch_geometric_fair.pipelines.embed import EmbedSettings, embed
+from torch_geometric_fair.pipelines.federate import federate
 from torch_geometric_fair.pipelines.filter import FilterSettings, filter_embeddings
 from torch_geometric_fair.pipelines.kge import KGESettings, embed_knowledge_graph
+
+_OWNERS = ("agency", "registry", "union")
 
 
 def write_social_graph(folder: Path, seed: int, num_people: int = 900) -> None:
@@ -75,6 +81,38 @@ def demo_filter(kge_out: Path, out: Path, seed: int, progress: bool) -> AuditRep
     people = NodeTableSpec(kge_out / "input" / "people.csv", ["gender"])
     inputs = AuditInputs(kge_out / "embeddings.npz", people, task=["lives_in"])
     return filter_embeddings(*inputs.read(seed, progress), FilterSettings(epochs=4, seed=seed), out)
+
+
+def write_federation(folder: Path, seed: int, num_people: int = 600) -> Path:
+    """Three owners who each know about two thirds of the facts, and a config for their sketches."""
+    names = sorted(set(people_triples(seed, num_people)))
+    entities = sorted({name for head, _, tail in names for name in (head, tail)})
+    relations = sorted({relation for _, relation, _ in names})
+    whole = KnowledgeGraph(entities, relations, torch.zeros(1, 3, dtype=torch.long))
+    whole.train = whole.encode(names)
+    graphs = split_among_owners(whole, len(_OWNERS), overlap=0.5, seed=seed)
+    lines = ['exchange = "sketch"']
+    with staged(folder) as stage:
+        for owner, graph in zip(_OWNERS, graphs, strict=True):
+            rows = (
+                f"{graph.entities[head]}\t{graph.relations[relation]}\t{graph.entities[tail]}\n"
+                for head, relation, tail in graph.train.tolist()
+            )
+            (stage / f"{owner}.tsv").write_text("".join(rows))
+            lines += ["", "[[owners]]", f'name = "{owner}"', f'train = "{owner}.tsv"']
+            lines += ["dim = 32", "epsilon = 3.0"]
+        for title, vocabulary in (("entities", entities), ("relations", relations)):
+            (stage / f"{title}.tsv").write_text("".join(f"{n}\t{n}\n" for n in vocabulary))
+        for first, second in combinations(_OWNERS, 2):
+            lines += ["", "[[alignments]]", f'owners = ["{first}", "{second}"]']
+            lines += ['entities = "entities.tsv"', 'relations = "relations.tsv"']
+        (stage / "federation.toml").write_text("\n".join(lines) + "\n")
+    return folder / "federation.toml"
+
+
+def demo_federate(out: Path, seed: int, progress: bool) -> FederationReport:
+    # Each run makes up new data, to which an earlier run's sketches would not belong.
+    return federate(write_federation(out / "input", seed), out, seed, progress, keeps_ledgers=False)
 
 
 def demo_embed(out: Path, seed: int, progress: bool) -> AuditReport:

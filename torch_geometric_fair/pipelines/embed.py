@@ -17,9 +17,9 @@ from torch_geometric_fair.io.embeddings import check_word2vec_ids, write_npz, wr
 from torch_geometric_fair.io.node_table import NodeAttributes
 from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.lightning import GloVeDataModule, GloVeModule
+from torch_geometric_fair.lightning.quiet_fit import fit
 from torch_geometric_fair.metrics.link_prediction import hold_out_edges
 from torch_geometric_fair.nn import GloVe
-from torch_geometric_fair.pipelines.training import fit
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 from torch_geometric_fair.utils.attributes import Attribute
 from torch_geometric_fair.utils.span import Span

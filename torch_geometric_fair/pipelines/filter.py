@@ -13,8 +13,8 @@ from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.io.embeddings import write_npz
 from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.lightning import FANDataModule, FANModule
+from torch_geometric_fair.lightning.quiet_fit import fit
 from torch_geometric_fair.nn import FANFilter, LinearEraser, match_groups
-from torch_geometric_fair.pipelines.training import fit
 from torch_geometric_fair.utils.attributes import Attribute
 from torch_geometric_fair.utils.checks import check_positive
 from torch_geometric_fair.utils.span import Span

@@ -13,11 +13,12 @@ from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.io.embeddings import write_npz
 from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.lightning import KGEDataModule, KGEModule
+from torch_geometric_fair.lightning.quiet_fit import fit
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel, TransD, TransE, TransH, TransR
-from torch_geometric_fair.pipelines.training import fit
+from torch_geometric_fair.utils.triples import is_among
 
-_MODELS = {"transe": TransE, "transh": TransH, "transr": TransR, "transd": TransD}
+MODELS = {"transe": TransE, "transh": TransH, "transr": TransR, "transd": TransD}
 # Validation is noisy, and on a small graph an epoch changes little.
 _TRIPLES_PER_VALIDATION = 500_000
 _EPOCHS_PER_VALIDATION = (2, 10)
@@ -59,7 +60,7 @@ def embed_knowledge_graph(
 ) -> KGEReport:
     graph, notes = _with_all_splits(read, settings)
     torch.manual_seed(settings.seed)
-    model = _MODELS[settings.model](graph.num_nodes, graph.num_relations, settings.dim)
+    model = MODELS[settings.model](graph.num_nodes, graph.num_relations, settings.dim)
     given = {name: getattr(settings, name) for name in ("lr", "loss", "margin", "weight_decay")}
     module = KGEModule(model, **given)
     feed = KGEDataModule(graph, settings.negatives, settings.sampling, seed=settings.seed)
@@ -91,7 +92,7 @@ def embed_knowledge_graph(
             scores["test"],
             curves.epochs,
             {**asdict(settings), **used, "epochs": epochs},
-            [*read.notes, *notes, *_warnings(graph, counts["test_with_unseen_entity"])],
+            [*read.notes, *notes, *graph_warnings(graph)],
         )
         vectors = model.entity_embeddings().detach().numpy()
         write_npz(stage / "embeddings.npz", pl.Series(graph.entities), vectors)
@@ -117,17 +118,13 @@ def _with_all_splits(
     return graph, notes
 
 
-def _warnings(graph: KnowledgeGraph, unseen: int) -> list[str]:
+def graph_warnings(graph: KnowledgeGraph) -> list[str]:
     notes = []
-    if unseen:
+    if unseen := int(graph.has_unseen_entity(graph.test).sum()):
         notes.append(
             f"{unseen:,} test triples have an entity that is in no training triple. They count; "
             "figures that leave them out are higher."
         )
-    train, test = (
-        pl.DataFrame(split.numpy(), ["h", "r", "t"], orient="row")
-        for split in (graph.train, graph.test)
-    )
-    if leaked := len(test.join(train, on=train.columns, how="semi")):
+    if leaked := int(is_among(graph.test, graph.train).sum()):
         notes.append(f"{leaked:,} test triples are training triples too, which flatters the score.")
     return notes

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import polars as pl
 import torch
 from torch import Tensor
 
@@ -42,3 +43,14 @@ def triple_scores(model: Any, triples: Tensor) -> Tensor:
 
 def not_finite() -> InputError:
     return InputError("the model gives scores that are NaN or infinite, so nothing can be ranked")
+
+
+def renumbered(triples: Tensor, entities: Tensor, relations: Tensor) -> Tensor:
+    """Looks each part of each triple up in its table."""
+    head, relation, tail = triples.T
+    return torch.stack([entities[head], relations[relation], entities[tail]], dim=1)
+
+
+def is_among(triples: Tensor, others: Tensor) -> Tensor:
+    both = pl.DataFrame(torch.cat([triples, others]).numpy(), orient="row").to_struct()
+    return both[: len(triples)].is_in(both[len(triples) :].implode()).to_torch()

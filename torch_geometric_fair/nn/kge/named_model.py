@@ -10,6 +10,7 @@ from torch_geometric.nn import kge
 
 from torch_geometric_fair.io.weights import open_weights, save_weights
 from torch_geometric_fair.metrics.candidate_scores import scores_by_forward
+from torch_geometric_fair.nn.kge.sketched_model import Evidence, SketchedModel
 from torch_geometric_fair.nn.kge.transd import TransD
 from torch_geometric_fair.nn.kge.transe import TransE
 from torch_geometric_fair.nn.kge.transh import TransH
@@ -84,13 +85,16 @@ class NamedModel:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes one safetensors file. A wrapped table is saved as the vectors that it gives."""
-        model = self.model
+        model, tensors, sketches = self.model, {}, {}
+        if isinstance(model, SketchedModel):
+            tensors = model.evidence.state_dict(prefix="evidence.")
+            model, sketches = model.model, {"sketches": len(model.evidence)}
         name = next((name for name, kind in _CLASSES.items() if type(model) is kind), None)
         if name is None:
             raise InputError(
                 f"a {type(model).__name__} cannot be saved this way; use its state_dict"
             )
-        tensors, device = {}, next(model.parameters()).device
+        device = next(model.parameters()).device
         with evaluating(model):
             for key, table in model.named_children():
                 rows = model.num_nodes if key.startswith("node") else model.num_relations
@@ -101,17 +105,25 @@ class NamedModel:
         # Not in the header, which is limited to 100 MB.
         names = json.dumps([self.entities, self.relations]).encode()
         tensors["vocabulary"] = torch.from_numpy(np.frombuffer(names, np.uint8).copy())
-        save_weights(path, "kge", _FORMAT, tensors, {"model": name, **settings})
+        save_weights(path, "kge", _FORMAT, tensors, {"model": name, **settings, **sketches})
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "NamedModel":
         """Reads what :meth:`save` wrote, onto the CPU."""
         with open_weights(path, "kge", _FORMAT) as (tensors, settings):
             entities, relations = json.loads(tensors.pop("vocabulary").numpy().tobytes())
+            evidence = [_take_evidence(tensors, i) for i in range(settings.pop("sketches", 0))]
             with torch.device("meta"):  # sizes are checked against the file before any is allocated
                 model = _CLASSES[settings.pop("model")](len(entities), len(relations), **settings)
             model.load_state_dict(tensors, assign=True)
+            model = SketchedModel(model, evidence) if evidence else model
         return cls(model, entities, relations)
+
+
+def _take_evidence(tensors: dict[str, Tensor], number: int) -> Evidence:
+    prefix = f"evidence.{number}."
+    keys = [key for key in tensors if key.startswith(prefix)]
+    return Evidence(**{key.removeprefix(prefix): tensors.pop(key) for key in keys})
 
 
 def _numbered(what: str, names: list[str], expected: int) -> dict[str, int]:

@@ -1,0 +1,95 @@
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+import torch
+from torch import Tensor
+
+from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.io.edge_list import positions
+from torch_geometric_fair.io.id_pairs import read_id_pairs
+from torch_geometric_fair.utils.errors import InputError
+
+Matching = str | PathLike[str] | Iterable[tuple[str, str]]
+SAME_IDS, NONE = "same-ids", "none"
+
+
+class Pairs(NamedTuple):
+    """One owner's side of an alignment. Both sides hold the pairs in the same order."""
+
+    own: list[str]
+    theirs: list[str]
+    rows: Tensor  # of each pair in the own graph, or -1
+
+
+class Link(NamedTuple):
+    peer: str
+    entities: Pairs
+    relations: Pairs
+    is_declared: bool  # or else the pairs were worked out from the private triples
+
+    def covers(self, triples: Tensor) -> Tensor:
+        """Marks the own triples whose three parts are all aligned."""
+        has_ends = torch.isin(triples[:, ::2], self.entities.rows).all(dim=1)
+        return has_ends & torch.isin(triples[:, 1], self.relations.rows)
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Says that two owners exchange, and which of their entities and relations are the same.
+
+    Args:
+        first: An owner's name.
+        second: Another's.
+        entities: Pairs of names, ``first``'s and then ``second``'s; a file of such pairs; or
+            ``'same-ids'``. A pair with a name that a graph lacks is allowed.
+        relations: Likewise, or ``'none'``.
+    """
+
+    first: str
+    second: str
+    entities: Matching
+    relations: Matching = NONE
+
+    def _links(self, first: KnowledgeGraph, second: KnowledgeGraph) -> tuple[Link, Link]:
+        entities = self._pairs("entities", first.entities, second.entities)
+        relations = self._pairs("relations", first.relations, second.relations)
+        is_declared = not any(_is(each, SAME_IDS) for each in (self.entities, self.relations))
+        return (
+            Link(self.second, entities[0], relations[0], is_declared),
+            Link(self.first, entities[1], relations[1], is_declared),
+        )
+
+    def _pairs(self, what: str, *vocabularies: Sequence[str]) -> tuple[Pairs, Pairs]:
+        matching, known = getattr(self, what), [pl.Series(names) for names in vocabularies]
+        where = f"the alignment of {self.first} and {self.second}"
+        pairs: Iterable[tuple[str, str]]
+        if _is(matching, NONE):
+            pairs = []
+        elif _is(matching, SAME_IDS):
+            pairs = [(name, name) for name in set(vocabularies[0]) & set(vocabularies[1])]
+        elif isinstance(matching, str | PathLike):
+            pairs = read_id_pairs(Path(matching), (self.first, self.second), known)
+            where = f"{matching}, whose columns must be {self.first} and then {self.second},"
+        else:
+            pairs = list(matching)
+            if not all(len(p) == 2 and all(isinstance(name, str) for name in p) for p in pairs):
+                raise InputError(f"in {where}, {what} must be pairs of names, as text")
+
+        distinct = sorted({(first, second) for first, second in pairs})
+        names = [[pair[side] for pair in distinct] for side in (0, 1)]
+        rows = [
+            torch.from_numpy(positions(pl.Series(own, dtype=pl.String), vocabulary))
+            for own, vocabulary in zip(names, known, strict=True)
+        ]
+        may_be_empty = what == "relations" and (_is(matching, NONE) or _is(matching, SAME_IDS))
+        if not may_be_empty and not ((rows[0] >= 0) & (rows[1] >= 0)).any():
+            raise InputError(f"{where} has no pair of {what} that are in both graphs")
+        return Pairs(names[0], names[1], rows[0]), Pairs(names[1], names[0], rows[1])
+
+
+def _is(matching: Matching, keyword: str) -> bool:
+    return isinstance(matching, str) and matching == keyword

@@ -1,0 +1,1 @@
+"""What passes between two owners in a handshake."""

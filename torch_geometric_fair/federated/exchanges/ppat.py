@@ -1,0 +1,131 @@
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from torch_geometric_fair.federated import tables
+from torch_geometric_fair.federated.alignment import Link
+from torch_geometric_fair.federated.exchanges.base import Call, Outcome, Party, expect
+from torch_geometric_fair.federated.exchanges.vectors import VectorExchange
+from torch_geometric_fair.federated.messages import (
+    Batch,
+    BatchRequest,
+    Gradient,
+    Message,
+    PeerError,
+    TranslationRequest,
+    VectorRequest,
+    check_floats,
+)
+from torch_geometric_fair.lightning import PPATDataModule, PPATModule
+from torch_geometric_fair.lightning.quiet_fit import fit
+from torch_geometric_fair.privacy import PPATClient, PPATHost
+from torch_geometric_fair.privacy.ledger import check_vote_lambda
+from torch_geometric_fair.utils.checks import check_at_least
+from torch_geometric_fair.utils.errors import InputError
+
+_BATCH_SIZE = 32
+_MOST_CHANNELS = 8192
+
+
+@dataclass(frozen=True, kw_only=True)
+class PPAT(VectorExchange):
+    """The paper's exchange. The sender is PPAT's client, and the receiver its host.
+
+    **The sender has no protection.** The votes' ε covers one row of an owner that only receives.
+
+    Args:
+        votes: The vote budget of a handshake. When it or the host's ``epsilon`` is spent, W stays
+            as it is, and the merge goes ahead. With 0, W is the identity.
+        vote_lambda: λ. Less is more noise; :func:`calibrate_vote_lambda` finds it from an ε.
+        num_teachers: The host's teachers.
+        virtual_entities: As for :class:`Procrustes`.
+    """
+
+    name: ClassVar[str] = "ppat"
+    votes: int = 29
+    vote_lambda: float = 0.05
+    num_teachers: int = 4
+    virtual_entities: bool = False
+
+    def __post_init__(self) -> None:
+        check_at_least(0, votes=self.votes)
+        check_at_least(1, num_teachers=self.num_teachers)
+        check_vote_lambda(self.vote_lambda)
+
+    def check(self, party: Party) -> None:
+        super().check(party)
+        for link in party.links.values():
+            if (count := len(_host_rows(link))) < self.num_teachers:
+                raise InputError(
+                    f"{party.owner.name} has {count} entities aligned with {link.peer}, too few "
+                    f"for {self.num_teachers} teachers"
+                )
+
+    def answer(self, party: Party, link: Link, request: Message) -> Message:
+        if isinstance(request, TranslationRequest) and 0 < request.channels <= _MOST_CHANNELS:
+            parcel = self._pack(party, link)
+            x = parcel.entities.vectors[: len(parcel.entities.pairs)]
+            if len(x) == 0:
+                raise PeerError(f"{party.owner.name} has trained none of the aligned entities")
+            party.owner.ledger._record_vectors(link.peer)
+            party.sessions[link.peer] = (
+                parcel,
+                PPATClient(x, request.channels, seed=party.owner.seed),
+            )
+            return Message()
+        if link.peer not in party.sessions:
+            raise PeerError(f"the peer sent {type(request).__name__} outside a handshake")
+        parcel, client = party.sessions[link.peer]
+        if isinstance(request, BatchRequest) and 0 < request.count <= _BATCH_SIZE:
+            return Batch(client.generate(request.count).numpy())
+        if isinstance(request, Gradient):
+            try:
+                client.update(torch.from_numpy(request.values))
+            except InputError as error:
+                raise PeerError(str(error)) from error
+            return Message()
+        expect(VectorRequest, request)
+        del party.sessions[link.peer]
+        return parcel.mapped(client.weight.detach()).to_message()
+
+    def fetch(self, party: Party, link: Link, call: Call) -> Outcome:
+        owner = party.owner
+        y = tables.read_entities(party.learner.best.model)[_host_rows(link)]
+        host = PPATHost(
+            y,
+            votes=self.votes,
+            vote_lambda=self.vote_lambda,
+            num_teachers=self.num_teachers,
+            ledger=owner.ledger,
+            peer=link.peer,
+            seed=owner.seed,
+            noise=owner._noise,
+        )
+        call(TranslationRequest(y.size(1)))
+        if host.votes_left(1):
+            feed = PPATDataModule(_BATCH_SIZE, -(-self.votes // _BATCH_SIZE))
+            fit(PPATModule(_RemoteClient(call, y.size(1)), host), feed, 1, "", False)
+        parcel = self._unpack(link, call(VectorRequest()), y.size(1))
+        return self._merge(party, link, parcel, votes=int(host.votes_cast))
+
+
+def _host_rows(link: Link) -> Tensor:
+    """Each once, in a fixed order: a row in two shards would move two votes."""
+    rows = link.entities.rows
+    return rows[rows >= 0].unique()
+
+
+@dataclass(frozen=True)
+class _RemoteClient:
+    call: Call
+    channels: int
+
+    def generate(self, count: int) -> Tensor:
+        vectors = expect(Batch, self.call(BatchRequest(count))).vectors
+        check_floats("generated vectors", vectors, count, self.channels)
+        return torch.from_numpy(vectors)
+
+    def update(self, gradient: Tensor) -> None:
+        self.call(Gradient(gradient.numpy()))

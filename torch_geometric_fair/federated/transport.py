@@ -1,0 +1,30 @@
+"""How messages travel between owners."""
+
+import copy
+from collections.abc import Callable
+from typing import Protocol
+
+from torch_geometric_fair.federated.messages import Message
+
+Receiver = Callable[[str, Message], Message]
+
+
+class Transport(Protocol):
+    def listen(self, name: str, receiver: Receiver) -> None:
+        """``receiver(sender, message)`` answers what is sent to ``name``."""
+
+    def call(self, sender: str, recipient: str, message: Message) -> Message:
+        """Returns the answer, or raises a ``PeerError``."""
+
+
+class InProcessTransport:
+    """Copies each message, so that owners share no memory."""
+
+    def __init__(self) -> None:
+        self._receivers: dict[str, Receiver] = {}
+
+    def listen(self, name: str, receiver: Receiver) -> None:
+        self._receivers[name] = receiver
+
+    def call(self, sender: str, recipient: str, message: Message) -> Message:
+        return copy.deepcopy(self._receivers[recipient](sender, copy.deepcopy(message)))

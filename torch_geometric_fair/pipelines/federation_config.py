@@ -1,0 +1,106 @@
+"""The TOML file that describes a federation."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from torch_geometric_fair.federated import PPAT, Procrustes, Sketch
+from torch_geometric_fair.federated.exchanges.base import Exchange
+from torch_geometric_fair.federated.federation import check_pairings, choose_exchange
+from torch_geometric_fair.federated.owner import check_owner_name
+from torch_geometric_fair.io.rows import open_text
+from torch_geometric_fair.privacy import calibrate_vote_lambda
+from torch_geometric_fair.utils.errors import InputError
+
+_AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+_Epsilon = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Section(BaseModel):
+    # A misspelt privacy setting must not pass as an absent one.
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class OwnerConfig(_Section):
+    name: str
+    train: str
+    valid: str | None = None
+    test: str | None = None
+    model: Annotated[Literal["transe", "transh", "transr", "transd"], _AnyCase] = "transe"
+    dim: int = Field(64, ge=1, le=4096)
+    epochs: int = Field(200, ge=1)
+    epsilon: _Epsilon | None = None
+    delta: float = Field(1e-5, gt=0, lt=1)
+    sends: bool = True
+    ledger: str | None = None
+
+
+class AlignmentConfig(_Section):
+    owners: list[str] = Field(min_length=2, max_length=2)
+    entities: str
+    relations: str = "none"
+
+
+class PPATConfig(_Section):
+    votes: int = Field(default=29, ge=0)
+    vote_lambda: float | None = Field(default=None, gt=0)
+    handshake_epsilon: _Epsilon | None = None
+    num_teachers: int = Field(default=4, ge=1)
+
+
+class SketchConfig(_Section):
+    num_bytes: int | None = None
+
+
+class FederationConfig(_Section):
+    exchange: Annotated[Literal["ppat", "procrustes", "sketch"], _AnyCase]
+    allow_unprotected: bool = False
+    virtual_entities: bool = False
+    max_rounds: int = Field(5, ge=1)
+    min_improvement: float = Field(0.0005, ge=0, allow_inf_nan=False)
+    ppat: PPATConfig = PPATConfig()
+    sketch: SketchConfig = SketchConfig()
+    owners: list[OwnerConfig]
+    alignments: list[AlignmentConfig] = []
+
+    def chosen_exchange(self) -> Exchange:
+        if self.exchange == "sketch":
+            if self.virtual_entities:
+                raise InputError("virtual_entities needs an exchange of vectors, not sketch")
+            return Sketch(num_bytes=self.sketch.num_bytes)
+        if self.exchange == "procrustes":
+            return Procrustes(virtual_entities=self.virtual_entities)
+        settings = self.ppat.model_dump(exclude_none=True)
+        if target := settings.pop("handshake_epsilon", None):
+            if "vote_lambda" in settings:
+                raise InputError("give ppat.vote_lambda or ppat.handshake_epsilon, not both")
+            settings["vote_lambda"] = calibrate_vote_lambda(
+                epsilon=target, votes=self.ppat.votes, delta=min(o.delta for o in self.owners)
+            )
+        return PPAT(virtual_entities=self.virtual_entities, **settings)
+
+
+def read_config(path: Path) -> FederationConfig:
+    """Refuses all that it can before any graph is read."""
+    with open_text(path) as file:
+        text = file.read()
+    try:
+        config = FederationConfig.model_validate(tomllib.loads(text))
+        names = [check_owner_name(owner.name) for owner in config.owners]
+        check_pairings(names, [(each.owners[0], each.owners[1]) for each in config.alignments])
+        choose_exchange(config.chosen_exchange(), config.allow_unprotected)
+    except ValidationError as error:
+        raise InputError(f"{path}: {'; '.join(map(_describe, error.errors()[:3]))}") from error
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from error
+    return config
+
+
+def _describe(problem: Any) -> str:
+    place = "".join(f"[{p + 1}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])[1:]
+    if place == "exchange":
+        return 'exchange must be "sketch", "procrustes" or "ppat"; there is no default'
+    words = {"missing": "is missing", "extra_forbidden": "is not a setting"}
+    return f"{place} {words.get(problem['type']) or problem['msg'].removeprefix('Input ')}"
