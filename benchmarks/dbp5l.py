@@ -11,11 +11,13 @@ from torch_geometric.nn.kge import KGEModel
 
 from benchmarks import common
 from torch_geometric_fair.datasets import KnowledgeGraph
-from torch_geometric_fair.federated import Alignment, Owner
+from torch_geometric_fair.federated import Alignment, Federation, Owner
 from torch_geometric_fair.lightning import KGEDataModule
 from torch_geometric_fair.nn.kge import TransE
 
 THREE = ("el", "ja", "en")
+Form = tuple[str, type, int]  # a language, its model and its dimension
+USUAL = tuple((language, TransE, 64) for language in THREE)
 
 
 @cache
@@ -53,19 +55,21 @@ def alignments(
     return found
 
 
-def train(data: KnowledgeGraph, seed: int, kind: type = TransE, dim: int = 64) -> KGEModel:
-    """As an ``Owner`` trains by default, so that many federations can start from one model."""
-    model = kind(data.num_nodes, data.num_relations, dim, p_norm=2)
-    defaults = Owner("any", data, model)
-    trainer = common.trainer(defaults.epochs, check_val_every_n_epoch=10, num_sanity_val_steps=0)
-    trainer.fit(defaults.training(model), KGEDataModule(data, seed=seed))
-    return model
+def train(data: KnowledgeGraph, seed: int) -> KGEModel:
+    """As an ``Owner`` trains alone."""
+    owner = Owner("any", data, seed=seed)
+    trainer = common.trainer(owner.epochs, check_val_every_n_epoch=10, num_sanity_val_steps=0)
+    trainer.fit(owner.training(owner.model), KGEDataModule(data, seed=seed))
+    return owner.model
 
 
 @cache
-def alone(language: str, seed: int, kind: type = TransE, dim: int = 64) -> KGEModel:
-    torch.manual_seed(int.from_bytes(language.encode()) + 2**16 * seed)
-    return train(graph(language), seed, kind, dim)
+def alone(forms: tuple[Form, ...], seed: int, **aligning: object) -> dict[str, KGEModel]:
+    """Trained once for all exchanges. A model's start depends on the alignments."""
+    owners = [Owner(name, graph(name), kind, dim=dim, seed=seed) for name, kind, dim in forms]
+    pairs = alignments(tuple(owner.name for owner in owners), seed, **aligning)
+    Federation(owners, pairs, "ppat", allow_unprotected=True).train_alone()
+    return {owner.name: owner.model for owner in owners}
 
 
 def pooled(languages: tuple[str, ...], seed: int) -> dict[str, KGEModel]:
@@ -99,7 +103,6 @@ def pooled(languages: tuple[str, ...], seed: int) -> dict[str, KGEModel]:
             parts.append(torch.stack([entity[head], relation[kind], entity[tail]], dim=1))
         return torch.cat(parts).unique(dim=0)
 
-    torch.manual_seed(seed)
     names = list(map(str, range(count)))
     whole = train(KnowledgeGraph(names, relations, joined("train"), joined("valid")), seed)
     models = {}

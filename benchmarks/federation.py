@@ -11,40 +11,33 @@ import numpy as np
 import torch
 
 from benchmarks import common, dbp5l
-from benchmarks.dbp5l import THREE
+from benchmarks.dbp5l import THREE, USUAL
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated import PPAT, Federation, Owner, Procrustes
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import TransD, TransE, TransH, TransR
 
 SEEDS = range(3)
-MIXED = {
-    "el": (TransR, 32),
-    "ja": (TransH, 64),
-    "es": (TransD, 48),
-    "fr": (TransE, 96),
-    "en": (TransE, 64),
-}
+MIXED = (
+    ("el", TransR, 32),
+    ("ja", TransH, 64),
+    ("es", TransD, 48),
+    ("fr", TransE, 96),
+    ("en", TransE, 64),
+)
 
 
 def federate(
     exchange: object,
     seed: int,
     epsilon: float | None = None,
-    models: dict[str, tuple] | None = None,
+    forms: tuple[dbp5l.Form, ...] = USUAL,
     **aligning: object,
 ) -> tuple[dict[str, dict], list[Owner]]:
-    models = models or dict.fromkeys(THREE, ())
+    models = dbp5l.alone(forms, seed, **aligning)
     owners = [
-        Owner(
-            name,
-            dbp5l.graph(name),
-            dbp5l.alone(name, seed, *form),
-            epsilon=epsilon,
-            epochs=0,
-            seed=seed,
-        )
-        for name, form in models.items()
+        Owner(name, dbp5l.graph(name), model, epsilon=epsilon, epochs=0, seed=seed)
+        for name, model in models.items()
     ]
     alignments = dbp5l.alignments(tuple(models), seed, **aligning)
     report = Federation(owners, alignments, exchange, allow_unprotected=True).run()
@@ -72,7 +65,7 @@ def compare(models: dict[str, object], seed: int, unheld: bool = False) -> dict[
     for name, model in models.items():
         graph = dbp5l.graph(name)
         test = dbp5l.held_by_no_peer(name, THREE) if unheld else graph.test
-        both = dbp5l.alone(name, seed), model
+        both = dbp5l.alone(USUAL, seed)[name], model
         scores.append([rank_triples(each, test, graph.triples).mrr for each in both])
     alone, other = np.mean(scores, axis=0)
     return {"Alone": alone, "Federated": other, "Gain": other - alone}
@@ -100,7 +93,8 @@ def exchanges() -> None:
             ("Placebo: `procrustes`, shuffled pairs", "procrustes", True),
             ("Placebo: `ppat`, shuffled pairs", "ppat", True),
         ):
-            runs[title].append(summary(federate(exchange, seed, shuffled=shuffled)[0]))
+            aligning = {"shuffled": True} if shuffled else {}
+            runs[title].append(summary(federate(exchange, seed, **aligning)[0]))
         for epsilon in (1, 5, 2.73):
             results, owners = federate("sketch", seed, epsilon)
             runs[f"`sketch`, ε = {epsilon}"].append(summary(results))
@@ -140,7 +134,7 @@ def mixed() -> None:
                 for run in runs.values()
             ),
         ]
-        for language, (kind, dim) in MIXED.items()
+        for language, kind, dim in MIXED
     ]
     common.print_table(["Alone to federated", *(f"`{name}`" for name in runs)], rows)
 
@@ -150,7 +144,6 @@ def lod() -> None:
     for folder in sorted((common.data_folder() / "fkge-lod").glob("*_1")):
         graph, ranks = KnowledgeGraph.from_files(folder), []
         for seed in SEEDS:
-            torch.manual_seed(seed)
             ranks.append(rank_triples(dbp5l.train(graph, seed), graph.test, graph.triples))
         figures = (common.spread(r.to_dict()[key] for r in ranks) for key in ("mrr", "hits@10"))
         rows.append([folder.name.removesuffix("_1"), f"{len(graph.test):,}", *figures])

@@ -9,12 +9,12 @@ from torch_geometric_fair.federated.exchanges.base import Exchange, Party
 from torch_geometric_fair.federated.exchanges.ppat import PPAT
 from torch_geometric_fair.federated.exchanges.procrustes import Procrustes
 from torch_geometric_fair.federated.exchanges.sketch import Sketch
-from torch_geometric_fair.federated.learner import Learner
 from torch_geometric_fair.federated.owner import Owner
 from torch_geometric_fair.federated.owner_result import owner_result
 from torch_geometric_fair.federated.participant import Handshake, Participant
 from torch_geometric_fair.federated.report import FederationReport
 from torch_geometric_fair.federated.schedule import run_until_all_sleep
+from torch_geometric_fair.federated.training_alone import train_alone
 from torch_geometric_fair.federated.transport import InProcessTransport
 from torch_geometric_fair.utils.checks import check_at_least, check_choice, check_non_negative
 from torch_geometric_fair.utils.errors import InputError
@@ -66,6 +66,11 @@ class Federation:
         for party in self._parties():
             self.exchange.check(party)
 
+    def train_alone(self, progress: bool = False) -> None:
+        """The first step of :meth:`run`. Sets each owner's ``model``, and its ``epochs`` to 0."""
+        for name, owner in self.owners.items():
+            train_alone(owner, self._links[name].values(), progress)
+
     def run(self, progress: bool = False) -> FederationReport:
         """Trains each owner alone, federates until all sleep, and sets each owner's ``model``."""
         timeline: list[Handshake] = []
@@ -95,7 +100,7 @@ class Federation:
 
     def _parties(self) -> list[Party]:
         return [
-            Party(owner, self._links[name], Learner(owner, self.min_improvement))
+            Party(owner, self._links[name], self.min_improvement)
             for name, owner in self.owners.items()
         ]
 
@@ -105,8 +110,7 @@ class Federation:
         parties, transport = self._parties(), InProcessTransport()
         for party in parties:
             self.exchange.prepare(party)
-        for party in parties:
-            party.learner.train_alone(progress)
+        self.train_alone(progress)
         return [
             Participant(
                 party,

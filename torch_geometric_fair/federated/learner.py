@@ -1,4 +1,4 @@
-"""One owner's training: alone at first, then a round for each handshake, behind a gate."""
+"""One owner's training in a federation: a round for each handshake, behind a gate."""
 
 import copy
 import math
@@ -15,10 +15,8 @@ from torch_geometric_fair.kernels.known_answers import KnownAnswers
 from torch_geometric_fair.lightning import KGEDataModule
 from torch_geometric_fair.lightning.quiet_fit import fit
 from torch_geometric_fair.metrics.ranking import rank_against
-from torch_geometric_fair.nn.kge import SketchedModel
 
 _MOST_VALID_TRIPLES = 5000
-_EPOCHS_PER_VALIDATION = 10
 # Epochs, and their share of the learning rate. Training at the full rate washes a merge out; the
 # second stage mends one that was rough.
 _STAGES = ((3, 0.08), (9, 0.25))
@@ -39,25 +37,8 @@ class Learner:
         order = np.random.default_rng(owner.seed).permutation(len(graph.valid))
         self._valid = graph.valid[order[:_MOST_VALID_TRIPLES]]
         self._known = KnownAnswers(graph.triples.numpy(), graph.num_nodes)
-        model = owner.model.model if isinstance(owner.model, SketchedModel) else owner.model
-        self.start = self.best = Scored(copy.deepcopy(model).cpu(), -math.inf)
+        self.start = self.best = self.scored(copy.deepcopy(owner._plain_model).cpu())
         self._workloads: list[float] = []  # of each round, over that of the own triples
-
-    def train_alone(self, progress: bool) -> None:
-        owner, model = self._owner, self.start.model
-        if owner.epochs:
-            # The last epoch must be validated, or its work would be thrown away.
-            steps = range(1, _EPOCHS_PER_VALIDATION + 1)
-            interval = max(step for step in steps if owner.epochs % step == 0)
-            fit(
-                owner.training(model),
-                KGEDataModule(owner.graph, seed=owner.seed),
-                owner.epochs,
-                f"Training {owner.name} alone",
-                progress,
-                check_val_every_n_epoch=interval,
-            )
-        self.start = self.best = self.scored(model)
 
     def scored(self, model: KGEModel) -> Scored:
         return Scored(model, rank_against(model, self._valid, self._known).mrr)

@@ -13,7 +13,8 @@ from torch_geometric_fair.federated.membership import membership_auc
 from torch_geometric_fair.federated.messages import SketchBits, Vectors
 from torch_geometric_fair.lightning import KGEModule
 from torch_geometric_fair.metrics.intervals import Estimate
-from torch_geometric_fair.nn.kge import TransE
+from torch_geometric_fair.nn.kge import SketchedModel, TransE
+from torch_geometric_fair.nn.kge.translation_model import TranslationModel
 from torch_geometric_fair.privacy import Ledger
 from torch_geometric_fair.privacy.noise import Noise
 from torch_geometric_fair.utils.checks import check_at_least
@@ -33,8 +34,10 @@ class Owner:
     Args:
         name: Letters, digits, ``_`` and ``-``.
         graph: It needs validation triples, which decide what is kept.
-        model: Any ``KGEModel``; a copy of it is trained. The default is a :class:`TransE` with 64
-            channels and the L2 norm, which a rotation leaves alone.
+        model: A subclass of ``KGEModel``, or a model of which a copy is trained. Prefer a class:
+            its aligned rows then start where the peers' do, and our four get the L2 norm, which a
+            rotation leaves alone.
+        dim: The channels of a model that is given as a class.
         epsilon: The budget over all peers and runs. A sketch spends all of it, and PPAT's votes
             stop at it. It does not limit or cover vectors that the owner sends.
         delta: The δ of the votes.
@@ -42,7 +45,7 @@ class Owner:
         sends: ``False`` makes an owner that only receives: it sends no vectors and no sketch.
         epochs: The most epochs of training alone, before any exchange; 0 for a trained model.
         training: Makes the :class:`KGEModule` that trains a model, for other settings than ours.
-        seed: The seed of training, and never of privacy noise.
+        seed: The seed of training, and never of privacy noise. Give all owners the same.
         noise: For tests only: a function that returns that many random bytes.
     """
 
@@ -50,8 +53,9 @@ class Owner:
         self,
         name: str,
         graph: KnowledgeGraph,
-        model: KGEModel | None = None,
+        model: KGEModel | type[KGEModel] = TransE,
         *,
+        dim: int = 64,
         epsilon: float | None = None,
         delta: float = 1e-5,
         ledger: str | PathLike[str] | None = None,
@@ -67,8 +71,10 @@ class Owner:
             raise InputError(f"graph must be a KnowledgeGraph, got {type(graph).__name__}")
         if len(graph.valid) == 0:
             raise InputError(f"{name} has no validation triples; KnowledgeGraph.split makes some")
-        if model is None:
-            model = fresh_model(TransE, graph, 64, name, seed)
+        self._is_untrained = isinstance(model, type) and issubclass(model, KGEModel)
+        if self._is_untrained:
+            check_at_least(1, dim=dim, epochs=epochs)
+            model = _built(model, graph, dim, f"{name} {seed}")
         sizes = graph.num_nodes, graph.num_relations
         if not isinstance(model, KGEModel) or (model.num_nodes, model.num_relations) != sizes:
             raise InputError(
@@ -84,6 +90,10 @@ class Owner:
         self.seed = seed
         self._noise = noise
         self._last_sent: dict[str, tuple[Link, Vectors | SketchBits]] = {}
+
+    @property
+    def _plain_model(self) -> KGEModel:
+        return self.model.model if isinstance(self.model, SketchedModel) else self.model
 
     def membership_test(self) -> dict[str, Estimate | None]:
         """How well each peer could tell this owner's training triples from its held-out ones.
@@ -105,7 +115,8 @@ def check_owner_name(name: str) -> str:
     return name
 
 
-def fresh_model(kind: type, graph: KnowledgeGraph, channels: int, name: str, seed: int) -> KGEModel:
+def _built(kind: type[KGEModel], graph: KnowledgeGraph, dim: int, seed: str) -> KGEModel:
+    norm = {"p_norm": 2} if issubclass(kind, TranslationModel) else {}
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(zlib.crc32(f"{name} {seed}".encode()))
-        return kind(graph.num_nodes, graph.num_relations, channels, p_norm=2)
+        torch.manual_seed(zlib.crc32(seed.encode()))
+        return kind(graph.num_nodes, graph.num_relations, dim, **norm)

@@ -45,6 +45,7 @@ class Participant:
     ) -> None:
         self.party = party
         self.name = party.owner.name
+        self._learner = party.learner
         broadcasts = party.owner.sends and not exchange.protects_sender
         rounds = 1 if exchange.protects_sender else max_rounds
         self.protocol = Protocol(sources, list(party.links) if broadcasts else [], rounds)
@@ -75,7 +76,7 @@ class Participant:
             peer = self.protocol.begin()
         if peer is None:
             return False
-        record, outcome = Handshake(self.name, peer, self.party.learner.best.score), None
+        record, outcome = Handshake(self.name, peer, self._learner.best.score), None
         start = time.perf_counter()
         try:
             link = self.party.links[peer]
@@ -91,7 +92,7 @@ class Participant:
         record, outcome = self._pending
         if outcome is not None:
             record.after, record.details = outcome.candidate.score, outcome.details
-            record.kept = self.party.learner.offer(outcome.candidate)
+            record.kept = self._learner.offer(outcome.candidate)
         self._on_handshake(record)
         with self._lock:
             listeners = self.protocol.finish(record.kept)

@@ -5,7 +5,7 @@ Every unit of work seeds a stream of its own, so no result depends on which thre
 
 import numpy as np
 
-from torch_geometric_fair.kernels.jit import inline
+from torch_geometric_fair.kernels.jit import inline, kernel
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
@@ -38,3 +38,14 @@ def below(state: np.uint64, bound: int) -> tuple[np.uint64, int]:
     """Returns the next state and an integer in [0, bound)."""
     state, fraction = uniform(state)
     return state, int(fraction * bound)
+
+
+@kernel
+def keyed_uniform(keys: np.ndarray, columns: int) -> np.ndarray:
+    """A row in [0, 1) for each key. With fewer columns, it is the start of the same row."""
+    out = np.empty((len(keys), columns))
+    for row in range(len(keys)):
+        state = open_stream(np.uint64(keys[row]), 0)
+        for column in range(columns):
+            state, out[row, column] = uniform(state)
+    return out

@@ -56,3 +56,8 @@ def fit(
             **options,
         )
         trainer.fit(module, data)
+
+
+def validation_interval(epochs: int, longest: int) -> int:
+    """The last epoch must be validated, or its work would be thrown away."""
+    return max(step for step in range(1, longest + 1) if epochs % step == 0)

@@ -8,11 +8,10 @@ import polars as pl
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated import Alignment, Federation, FederationReport, Owner
 from torch_geometric_fair.federated.alignment import NONE, SAME_IDS
-from torch_geometric_fair.federated.owner import fresh_model
 from torch_geometric_fair.federated.split import hold_out_by_name
 from torch_geometric_fair.io.embeddings import write_npz
 from torch_geometric_fair.io.staging import staged
-from torch_geometric_fair.nn.kge import NamedModel, SketchedModel
+from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.pipelines.federation_config import OwnerConfig, read_config
 from torch_geometric_fair.pipelines.kge import MODELS, graph_warnings
 
@@ -31,7 +30,8 @@ def federate(
             Owner(
                 each.name,
                 graph,
-                fresh_model(MODELS[each.model], graph, each.dim, each.name, seed),
+                MODELS[each.model],
+                dim=each.dim,
                 epsilon=each.epsilon,
                 delta=each.delta,
                 ledger=ledger if keeps_ledgers else None,
@@ -86,5 +86,5 @@ def _save_owner(owner: Owner, report: FederationReport, folder: Path) -> None:
     graph, model = owner.graph, owner.model
     report.for_owner(owner.name).save(folder)
     NamedModel(model, graph.entities, graph.relations).save(folder / "model.safetensors")
-    vectors = (model.model if isinstance(model, SketchedModel) else model).entity_embeddings()
+    vectors = owner._plain_model.entity_embeddings()
     write_npz(folder / "embeddings.npz", pl.Series(graph.entities), vectors.detach().numpy())

@@ -13,7 +13,7 @@ from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.io.embeddings import write_npz
 from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.lightning import KGEDataModule, KGEModule
-from torch_geometric_fair.lightning.quiet_fit import fit
+from torch_geometric_fair.lightning.quiet_fit import fit, validation_interval
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel, TransD, TransE, TransH, TransR
 from torch_geometric_fair.utils.triples import is_among
@@ -67,8 +67,7 @@ def embed_knowledge_graph(
     low, high = _EPOCHS_PER_VALIDATION
     interval = min(max(_TRIPLES_PER_VALIDATION // len(graph.train), low), high)
     epochs, curves = settings.epochs or _VALIDATIONS * interval, _Curves()
-    # The last epoch must be validated, or its work would be thrown away.
-    interval = max(step for step in range(1, interval + 1) if epochs % step == 0)
+    interval = validation_interval(epochs, interval)
 
     with staged(out) as stage:
         fit(module, feed, epochs, "Training", progress, [curves], check_val_every_n_epoch=interval)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from torch_geometric_fair.federated.alignment import Link
@@ -20,9 +21,14 @@ class Party:
 
     owner: Owner
     links: dict[str, Link]
-    learner: Learner
+    min_improvement: float
     sessions: dict[str, Any] = field(default_factory=dict)  # by the peer that is calling
     notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def learner(self) -> Learner:
+        """Starts from the owner's model as it is on first use."""
+        return Learner(self.owner, self.min_improvement)
 
 
 class Outcome(NamedTuple):

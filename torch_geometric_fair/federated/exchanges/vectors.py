@@ -53,7 +53,7 @@ class VectorExchange(Exchange):
     virtual_entities: bool
 
     def check(self, party: Party) -> None:
-        if not tables.has_plain_tables(party.learner.best.model):
+        if not tables.has_plain_tables(party.owner._plain_model):
             raise InputError(
                 f"{party.owner.name}'s model has a wrapped table, into which {self.name} cannot "
                 "merge; federate the plain model, and wrap the result"
