@@ -8,7 +8,6 @@ import sys
 from collections import defaultdict
 
 import numpy as np
-import torch
 
 from benchmarks import common, dbp5l
 from benchmarks.dbp5l import THREE, USUAL
@@ -151,7 +150,6 @@ def lod() -> None:
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
     parts = {part.__name__: part for part in (exchanges, ablations, mixed, lod)}
     for name in sys.argv[1:] or parts:
         parts[name]()
