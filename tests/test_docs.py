@@ -1,8 +1,9 @@
-"""Runs the ``python`` and ``sh`` blocks of the docs, and checks their links and names."""
+"""Runs the code blocks of the docs, and checks their links and names."""
 
 import importlib
 import re
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.pipelines.demo import people_triples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 @pytest.fixture
@@ -23,7 +24,9 @@ def _users_files(write, tmp_path, monkeypatch):
         "nodes.csv",
         "id,gender,job\n" + "".join(f"{i},{'FM'[i % 2]},{data.y[i]}\n" for i in range(120)),
     )
-    write("triples.tsv", "".join("\t".join(triple) + "\n" for triple in people_triples(0, 300)))
+    lines = ["\t".join(triple) + "\n" for triple in people_triples(0, 300)]
+    for name, part in (("triples", lines), ("clinic", lines[::2]), ("registry", lines[::3])):
+        write(f"{name}.tsv", "".join(part))
     np.savez(tmp_path / "embeddings.npz", ids=np.arange(120), embeddings=data.x)
     monkeypatch.chdir(tmp_path)
 
@@ -37,6 +40,8 @@ def test_examples_run(page):
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
+        elif language == "toml":
+            Path("federation.toml").write_text(code)
         else:
             for program, *arguments in map(shlex.split, code.splitlines()):
                 assert (program, main(arguments)) == ("pyg-fair", 0)
@@ -54,6 +59,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_lists_exactly_the_public_names():
     packages = ("nn", "nn.kge", "transforms", "lightning", "metrics", "audit", "datasets")
+    packages += ("federated", "privacy")
     public = {
         f"{package}.{name}"
         for package in packages

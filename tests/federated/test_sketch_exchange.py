@@ -10,9 +10,10 @@ from torch.testing import assert_close
 from torch_geometric.nn.kge import DistMult
 
 from torch_geometric_fair.datasets import KnowledgeGraph
-from torch_geometric_fair.federated import Owner, Sketch
+from torch_geometric_fair.federated import Alignment, Federation, Owner, Sketch
 from torch_geometric_fair.federated.split import hold_out_by_name
 from torch_geometric_fair.metrics import rank_triples
+from torch_geometric_fair.metrics.candidate_scores import entity_vectors
 from torch_geometric_fair.nn.kge import NamedModel, SketchedModel, TransE, TransH
 
 
@@ -140,6 +141,14 @@ def test_the_model_ranks_as_its_forward_does_and_saves(owner, federation, tmp_pa
     NamedModel(model, graph.entities, graph.relations).save(tmp_path / "model.safetensors")
     loaded = NamedModel.load(tmp_path / "model.safetensors").model
     assert_close(loaded(*graph.test.T), model(*graph.test.T))
+    assert_close(entity_vectors(loaded), entity_vectors(model.model))
+
+
+def test_an_owner_with_no_alignment_spends_nothing(owner):
+    owners = [owner(name, epsilon=1) for name in ("ann", "bo", "cy")]
+    report = Federation(owners, [Alignment("ann", "bo", "same-ids", "same-ids")], "sketch").run()
+    assert [each.ledger.spent for each in owners] == [1, 1, 0]
+    assert report.to_dict()["owners"]["cy"]["gain"]["value"] == 0
 
 
 def test_refusals_come_before_any_charge(owner, federation):

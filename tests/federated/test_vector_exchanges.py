@@ -7,6 +7,7 @@ from scipy.linalg import orthogonal_procrustes
 from torch.testing import assert_close
 from torch_geometric.nn import kge
 
+from tests.helpers import people_graph
 from torch_geometric_fair.federated import PPAT, Owner, Procrustes, learner
 from torch_geometric_fair.federated.exchanges.procrustes import similarity_map
 from torch_geometric_fair.federated.messages import Message, Vectors
@@ -107,7 +108,9 @@ def test_virtual_entities_serve_one_retraining_and_the_control_trains_as_much(
 @pytest.mark.parametrize(
     "kinds", [(TransH, TransR), (TransD, kge.ComplEx), (kge.TransE, kge.RotatE)]
 )
-def test_models_and_sizes_may_differ(graphs, federation, exchange, kinds):
+def test_models_and_sizes_may_differ(federation, exchange, kinds, monkeypatch):
+    monkeypatch.setattr(learner, "_STAGES", ((2, 0.25),))
+    graphs = dict.fromkeys(("ann", "bo"), people_graph(60))
     owners = [
         Owner(name, graphs[name], kind, dim=dim, epochs=2)
         for name, kind, dim in zip(("ann", "bo"), kinds, (8, 12), strict=True)

@@ -1,6 +1,6 @@
 """Scores all entities as the answer to a query, as fast as the model's form allows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -37,12 +37,18 @@ def spaces(
     )
 
 
+def without_sketches(model: Any) -> tuple[Any, Sequence[Any]]:
+    """The embedding model inside a ``SketchedModel``, and the evidence that is added to it."""
+    return (model.model, model.evidence) if hasattr(model, "_is_sketched") else (model, ())
+
+
 def normalises(model: Any) -> bool:
     return bool(getattr(model, "normalize", type(model).forward is kge.TransE.forward))
 
 
 def entity_vectors(model: Any) -> Tensor:
     """What the model holds about each entity, as it is scored."""
+    model, _ = without_sketches(model)
     everyone = torch.arange(model.num_nodes, device=next(model.parameters()).device)
     with evaluating(model):
         first = model.node_emb(everyone)

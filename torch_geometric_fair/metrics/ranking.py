@@ -12,7 +12,12 @@ from torch_geometric.nn.kge import KGEModel
 from torch_geometric_fair.kernels.known_answers import KnownAnswers
 from torch_geometric_fair.kernels.ranking import distance_scores, filtered_ranks, interleave
 from torch_geometric_fair.kernels.threads import thread_map
-from torch_geometric_fair.metrics.candidate_scores import Space, scores_by_forward, spaces
+from torch_geometric_fair.metrics.candidate_scores import (
+    Space,
+    scores_by_forward,
+    spaces,
+    without_sketches,
+)
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.modes import evaluating
 from torch_geometric_fair.utils.triples import as_triples, not_finite
@@ -69,9 +74,7 @@ def rank_triples(model: KGEModel, triples: Tensor, known: Tensor | None) -> Rank
 
 
 def rank_against(model: Any, triples: Tensor, known: KnownAnswers) -> Ranks:
-    model, evidence = (
-        (model.model, model.evidence) if hasattr(model, "_is_sketched") else (model, ())
-    )
+    model, evidence = without_sketches(model)
     head, relation, tail = triples.T
     anchors, answers = torch.cat([tail, head]), torch.cat([head, tail]).numpy()
     relations, at_head = relation.repeat(2), torch.arange(len(anchors)) < len(triples)

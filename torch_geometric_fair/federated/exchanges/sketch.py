@@ -47,7 +47,7 @@ class Sketch(Exchange):
 
     def check(self, party: Party) -> None:
         owner = party.owner
-        if owner.sends and owner.ledger.epsilon is None:
+        if owner.sends and party.links and owner.ledger.epsilon is None:
             raise InputError(f"a sketch needs an epsilon, and {owner.name} has none")
         for link in party.links.values():
             if not link.relations.own:
@@ -58,7 +58,7 @@ class Sketch(Exchange):
 
     def prepare(self, party: Party) -> None:
         owner, links = party.owner, party.links.values()
-        if not owner.sends or (epsilon := owner.ledger.epsilon) is None:
+        if not (owner.sends and links) or (epsilon := owner.ledger.epsilon) is None:
             return
         stored = owner.ledger._stored_sketch()
         if stored is None:
