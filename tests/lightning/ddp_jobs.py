@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 import torch
 from torch_geometric.nn import GraphSAGE
 
@@ -15,9 +16,12 @@ from torch_geometric_fair.lightning import (
     KGEModule,
     NodeClassifierDataModule,
     NodeClassifierModule,
+    PPATDataModule,
+    PPATModule,
 )
 from torch_geometric_fair.nn import FANFilter, GloVe, MONETProjection
 from torch_geometric_fair.nn.kge import TransH
+from torch_geometric_fair.privacy import PPATClient, PPATHost
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
 
@@ -74,6 +78,12 @@ def fan():
     return {**module.state_dict(), "filtered": module(data.x)}
 
 
+def refuse_ppat():
+    module = PPATModule(PPATClient(torch.eye(4)), PPATHost(torch.eye(4)))
+    with pytest.raises(ValueError, match="one process"):
+        fitter(2, 1).fit(module, PPATDataModule())
+
+
 def run(name, processes):
     torch.manual_seed(0)
     return JOBS[name](processes)
@@ -83,4 +93,5 @@ if __name__ == "__main__":
     results = {name: run(name, 2) for name in JOBS}
     results["fan"] = fan()
     torch.save(results, f"{sys.argv[1]}/{torch.distributed.get_rank()}.pt")
+    refuse_ppat()
     torch.distributed.barrier()

@@ -47,7 +47,7 @@ def owner_result(participant: Participant, timeline: list[Handshake]) -> OwnerRe
     if owner.ledger.path is None and owner.ledger.charges():
         notes.append(f"{owner.name}'s ledger is in memory, so it knows of no other run.")
     return OwnerResult(
-        model=repr(learner.start.model),
+        model=f"{type(learner.start.model).__name__}, {owner.model.hidden_channels} channels",
         triples={name: len(getattr(graph, name)) for name in ("train", "valid", "test")},
         aligned={
             peer: {
