@@ -31,7 +31,7 @@ def test_each_owner_gets_a_model_a_ledger_and_a_report_of_its_own(run, config, t
     for name, result in report["owners"].items():
         folder = tmp_path / "out" / name
         graph = KnowledgeGraph.from_files(tmp_path / "input" / f"{name}.tsv")
-        graph = hold_out_by_name(graph, 0.05, 0.05, seed=0)
+        graph = hold_out_by_name(graph, 0.05, 0.05, f"{name} 0")
         model = NamedModel.load(folder / "model.safetensors").model
         assert rank_triples(model, graph.test, graph.triples).mrr == result["federated"]["mrr"]
         assert list(np.load(folder / "embeddings.npz")["ids"]) == graph.entities

@@ -49,7 +49,7 @@ def test_one_triple_changes_at_most_one_bit(owner, federation, seed, extra):
     }
     sketches = []
     for held in (triples, [names(*extra), *triples]):
-        graph = hold_out_by_name(named_graph(held), 0.1, 0.1, seed=0)
+        graph = hold_out_by_name(named_graph(held), 0.1, 0.1, "x")
         sender = Owner("x", graph, epsilon=1, noise=np.random.default_rng(0).bytes)
         run = federation([sender, owner("bo", sends=False)], "sketch", **aligning)
         run.exchange.prepare(party := run._parties()[0])

@@ -52,13 +52,14 @@ def split_among_owners(
     return [_part(graph, torch.from_numpy(held[item])) for held in holds]
 
 
-def hold_out_by_name(graph: KnowledgeGraph, valid: float, test: float, seed: int) -> KnowledgeGraph:
+def hold_out_by_name(graph: KnowledgeGraph, valid: float, test: float, salt: str) -> KnowledgeGraph:
     """As ``KnowledgeGraph.split``, but a triple's fate depends on its own names alone.
 
     In a shuffle, one more triple would move many others, and with them many bits of a sketch.
+    Owners need different salts, or all would hold out the same facts, and no sketch show them.
     """
     names = (
-        f"{seed}\t{graph.entities[head]}\t{graph.relations[relation]}\t{graph.entities[tail]}"
+        f"{salt}\t{graph.entities[head]}\t{graph.relations[relation]}\t{graph.entities[tail]}"
         for head, relation, tail in graph.train.tolist()
     )
     draw = torch.from_numpy(name_keys(names) / 2.0**64 + 0.5)

@@ -68,7 +68,7 @@ def _read_graph(owner: OwnerConfig, folder: Path, seed: int) -> KnowledgeGraph:
     graph, notes = read, [*read.notes]
     shares = [0.0 if len(split) else _HOLDOUT for split in (read.valid, read.test)]
     if any(shares):
-        graph = hold_out_by_name(read, shares[0], shares[1], seed)
+        graph = hold_out_by_name(read, shares[0], shares[1], f"{owner.name} {seed}")
         notes.append(
             f"{len(graph.valid) - len(read.valid):,} triples were held out for validation and "
             f"{len(graph.test) - len(read.test):,} for the test, in place of files of your own."
