@@ -7,13 +7,14 @@ from torch import Tensor
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated.alignment import Link, Pairs
 from torch_geometric_fair.federated.messages import SketchBits, Vectors
-from torch_geometric_fair.kernels.sketch import name_keys, read_bits
+from torch_geometric_fair.kernels.sketch import read_bits
 from torch_geometric_fair.metrics.intervals import (
     Estimate,
     auc_with_influence,
     share_interval,
     z_score,
 )
+from torch_geometric_fair.privacy.sketch import triple_keys
 from torch_geometric_fair.utils.triples import is_among, renumbered
 
 _FEWEST_TRIPLES = 10
@@ -44,8 +45,7 @@ def _on_sketch(
     graph: KnowledgeGraph, triples: Tensor, link: Link, message: SketchBits
 ) -> list[tuple[Tensor, np.ndarray]]:
     covered = link.covers(triples)
-    keys = (torch.from_numpy(name_keys(names)) for names in (graph.entities, graph.relations))
-    return [(covered, read_bits(message.bits, renumbered(triples[covered], *keys).numpy()))]
+    return [(covered, read_bits(message.bits, triple_keys(graph, triples[covered])))]
 
 
 def _on_vectors(

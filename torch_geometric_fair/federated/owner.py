@@ -12,8 +12,9 @@ from torch_geometric_fair.federated.alignment import Link
 from torch_geometric_fair.federated.membership import membership_auc
 from torch_geometric_fair.federated.messages import SketchBits, Vectors
 from torch_geometric_fair.lightning import KGEModule
+from torch_geometric_fair.metrics.candidate_scores import without_sketches
 from torch_geometric_fair.metrics.intervals import Estimate
-from torch_geometric_fair.nn.kge import SketchedModel, TransE
+from torch_geometric_fair.nn.kge import TransE
 from torch_geometric_fair.nn.kge.translation_model import TranslationModel
 from torch_geometric_fair.privacy import Ledger
 from torch_geometric_fair.privacy.noise import Noise
@@ -93,7 +94,7 @@ class Owner:
 
     @property
     def _plain_model(self) -> KGEModel:
-        return self.model.model if isinstance(self.model, SketchedModel) else self.model
+        return without_sketches(self.model)[0]
 
     def membership_test(self) -> dict[str, Estimate | None]:
         """How well each peer could tell this owner's training triples from its held-out ones.

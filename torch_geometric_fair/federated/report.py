@@ -1,5 +1,5 @@
 import math
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,6 @@ class FederationReport:
     _owners: dict[str, OwnerResult]
     _timeline: list[Handshake]
     _settings: dict[str, Any]
-    _notes: list[str] = field(default_factory=list)
 
     @property
     def verdict(self) -> str:
@@ -44,10 +43,7 @@ class FederationReport:
             "timeline": [asdict(handshake) for handshake in self._timeline],
             # JSON has no infinity.
             "settings": {k: "inf" if v == math.inf else v for k, v in self._settings.items()},
-            "notes": [
-                *(note for each in self._owners.values() for note in each.notes),
-                *self._notes,
-            ],
+            "notes": [note for each in self._owners.values() for note in each.notes],
         }
 
     def for_owner(self, name: str) -> "FederationReport":

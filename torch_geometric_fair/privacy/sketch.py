@@ -4,10 +4,14 @@ import struct
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy.special import expit
+from torch import Tensor
 
-from torch_geometric_fair.kernels.sketch import set_bits
+from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.kernels.sketch import name_keys, set_bits
 from torch_geometric_fair.privacy.noise import Noise, coin_flips
+from torch_geometric_fair.utils.triples import renumbered
 
 _BYTES_AT_ONCE = 2**17
 _HEADER = struct.Struct("<d?")  # part of the ledger's format
@@ -26,6 +30,12 @@ class NoisySketch:
     def from_bytes(cls, stored: bytes) -> "NoisySketch":
         bits = np.frombuffer(stored, np.uint8, offset=_HEADER.size).copy()
         return cls(bits, *_HEADER.unpack_from(stored))
+
+
+def triple_keys(graph: KnowledgeGraph, triples: Tensor) -> np.ndarray:
+    """The keys of each triple's three names, which decide its bit."""
+    keys = (torch.from_numpy(name_keys(names)) for names in (graph.entities, graph.relations))
+    return renumbered(triples, *keys).numpy()
 
 
 def noisy_bits(keys: np.ndarray, num_bytes: int, epsilon: float, noise: Noise) -> np.ndarray:

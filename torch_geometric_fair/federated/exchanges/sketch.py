@@ -4,19 +4,17 @@ from typing import ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from torch_geometric_fair.federated.alignment import Link
 from torch_geometric_fair.federated.exchanges.base import Call, Exchange, Outcome, Party, expect
 from torch_geometric_fair.federated.exchanges.sketch_rules import learn_evidence
 from torch_geometric_fair.federated.learner import Scored
 from torch_geometric_fair.federated.messages import Message, PeerError, SketchBits, SketchRequest
-from torch_geometric_fair.kernels.sketch import name_keys
+from torch_geometric_fair.metrics.candidate_scores import without_sketches
 from torch_geometric_fair.nn.kge import SketchedModel
-from torch_geometric_fair.privacy.sketch import NoisySketch, noisy_bits
+from torch_geometric_fair.privacy.sketch import NoisySketch, noisy_bits, triple_keys
 from torch_geometric_fair.utils.checks import check_at_least
 from torch_geometric_fair.utils.errors import InputError
-from torch_geometric_fair.utils.triples import renumbered
 
 _BYTES_PER_ENTITY = 128
 _MOST_BYTES = 2**28
@@ -65,7 +63,7 @@ class Sketch(Exchange):
             # The size comes from the alignment, since the number of triples is private.
             names = {name for link in links for name in link.entities.own}
             size = self.num_bytes or min(_BYTES_PER_ENTITY * len(names), _MOST_BYTES)
-            bits = noisy_bits(_shared_keys(party).numpy(), size, epsilon, owner._noise)
+            bits = noisy_bits(_shared_keys(party), size, epsilon, owner._noise)
             fresh = NoisySketch(bits, epsilon, all(link.is_declared for link in links))
             stored = owner.ledger._store_sketch(epsilon, fresh.to_bytes())
         else:
@@ -89,10 +87,8 @@ class Sketch(Exchange):
         bits = expect(SketchBits, call(SketchRequest())).bits
         if bits.dtype != np.uint8 or bits.ndim != 1 or not 0 < len(bits) <= _MOST_BYTES:
             raise PeerError("the peer's sketch is not an array of bytes within the limit")
-        evidence, model = learn_evidence(bits, party.owner.graph, link), party.learner.best.model
-        model, earlier = (
-            (model.model, model.evidence) if isinstance(model, SketchedModel) else (model, [])
-        )
+        evidence = learn_evidence(bits, party.owner.graph, link)
+        model, earlier = without_sketches(party.learner.best.model)
         temperature = party.owner.training(model).hparams["temperature"]
 
         def weighted(weight: float) -> tuple[Scored, float]:
@@ -104,11 +100,10 @@ class Sketch(Exchange):
         return Outcome(candidate, {"weight": weight})
 
 
-def _shared_keys(party: Party) -> Tensor:
+def _shared_keys(party: Party) -> np.ndarray:
     """Of the triples that some peer can name, under the sender's own names: so each has one bit."""
     graph = party.owner.graph
     shared = torch.zeros(len(graph.train), dtype=torch.bool)
     for link in party.links.values():
         shared |= link.covers(graph.train)
-    keys = (torch.from_numpy(name_keys(names)) for names in (graph.entities, graph.relations))
-    return renumbered(graph.train[shared], *keys)
+    return triple_keys(graph, graph.train[shared])

@@ -100,17 +100,17 @@ class VectorExchange(Exchange):
         """``parcel`` is in the receiver's space. Aligned rows move halfway towards it."""
         graph, best = party.owner.graph, party.learner.best.model
         theirs, rows = aligned(parcel.entities, link.entities)
-        own = tables.read_entities(best)[rows]
+        entities, relations = tables.read_entities(best), tables.read_relations(best)
         step = -(-len(rows) // _MOST_CSLS_ROWS)
-        details["csls"] = float(csls(theirs[::step], own[::step]).diagonal().mean())
+        details["csls"] = float(csls(theirs[::step], entities[rows[::step]]).diagonal().mean())
 
         entity_rows, num_nodes = _rows(parcel.entities, link.entities, graph.num_nodes)
         relation_rows, num_relations = _rows(parcel.relations, link.relations, graph.num_relations)
         model: Any = tables.resized(best, num_nodes, num_relations)
-        merged = _halfway(tables.read_entities(best), parcel.entities.vectors, entity_rows)
+        merged = _halfway(entities, parcel.entities.vectors, entity_rows)
         tables.write_entities(model, *merged)
-        if tables.read_relations(best).size(1) and parcel.relations.vectors.size(1):
-            merged = _halfway(tables.read_relations(best), parcel.relations.vectors, relation_rows)
+        if relations.size(1) and parcel.relations.vectors.size(1):
+            merged = _halfway(relations, parcel.relations.vectors, relation_rows)
             tables.write_relations(model, *merged)
 
         if (num_nodes, num_relations) != (graph.num_nodes, graph.num_relations):
