@@ -1,14 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ENV := .venv/installed
+NETWORK := torch_geometric_fair/federated/network
 
-.PHONY: demo test lint test-sparse benchmark-glove
+.PHONY: demo federation-demo test test-long lint schema test-sparse benchmark-glove
 
 demo: $(ENV)
 	$(BIN)/pyg-fair demo
 
+federation-demo: $(ENV)
+	$(BIN)/python examples/federation.py
+
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+test-long: $(ENV)
+	$(BIN)/pytest -m long --numprocesses 2 --dist worksteal
+
+schema: $(ENV)
+	$(BIN)/python -m grpc_tools.protoc --proto_path=$(NETWORK) \
+		--descriptor_set_out=$(NETWORK)/schema.binpb schema.proto
 
 lint: $(ENV)
 	$(BIN)/ruff check .

@@ -32,6 +32,17 @@ def test_queue_broadcast_sleep_and_waking():
     assert (protocol.state, protocol.begin()) == (State.READY, "b")
 
 
+def test_absent_peers_broken_handshakes_and_restarts_use_up_no_round():
+    protocol = Protocol(["a", "b"], [], max_rounds=1)
+    assert (protocol.begin(away="ab"), protocol.state) == (None, State.READY)
+    assert protocol.begin(away="a") == "b"
+    protocol.postpone()
+    assert (protocol.begin(), protocol.finish(True), protocol.begin()) == ("a", (), "b")
+    restarted = Protocol(["a", "b", "new"], [], max_rounds=1)
+    restarted.resume(protocol.unfinished, protocol.rounds)
+    assert restarted.queue == ["b", "new"]
+
+
 @dataclass
 class Gambler:
     """Runs the protocol, and improves by chance."""

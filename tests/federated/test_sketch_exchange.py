@@ -11,6 +11,7 @@ from torch_geometric.nn.kge import DistMult
 
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated import Alignment, Federation, Owner, Sketch
+from torch_geometric_fair.federated.messages import SketchRequest
 from torch_geometric_fair.federated.split import hold_out_by_name
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.metrics.candidate_scores import entity_vectors
@@ -52,8 +53,8 @@ def test_one_triple_changes_at_most_one_bit(owner, federation, seed, extra):
         graph = hold_out_by_name(named_graph(held), 0.1, 0.1, "x")
         sender = Owner("x", graph, epsilon=1, noise=np.random.default_rng(0).bytes)
         run = federation([sender, owner("bo", sends=False)], "sketch", **aligning)
-        run.exchange.prepare(party := run._parties()[0])
-        sketches.append(party.sessions["bo"].bits)
+        party = run._checked_parties()[0]
+        sketches.append(run.exchange.answer(party, party.links["bo"], SketchRequest()).bits)
     is_shared = max(extra[0], extra[2]) < 33 and extra[1] != 2
     assert np.bitwise_count(sketches[0] ^ sketches[1]).sum() <= is_shared
 

@@ -1,11 +1,15 @@
 import contextlib
 import math
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
+import torch
 
 from torch_geometric_fair.privacy import BudgetError, Ledger, tight_epsilon
+from torch_geometric_fair.privacy.resuming_host import ResumingHost
 
 BUDGET = tight_epsilon(votes=29, vote_lambda=0.05, delta=1e-5)
 
@@ -48,14 +52,45 @@ def test_votes_without_noise_have_no_finite_epsilon(tmp_path):
 def test_a_wrong_file_is_refused_and_left_alone(tmp_path, write):
     Ledger(tmp_path / "ann.sqlite", owner="ann").charge_votes(0.05, 1)
     Ledger(tmp_path / "later.sqlite").charge_votes(0.05, 1)
-    for name, statement in (("later", "PRAGMA user_version = 2"), ("shop", "CREATE TABLE t (a)")):
+    for name, statement in (("later", "PRAGMA user_version = 3"), ("shop", "CREATE TABLE t (a)")):
         with contextlib.closing(sqlite3.connect(tmp_path / f"{name}.sqlite")) as database:
             database.execute(statement)
     write("text.sqlite", "some notes\n" * 20)
-    problems = {"ann": "of 'ann'", "later": "format 2", "shop": "not a ledger", "text": "database"}
+    problems = {"ann": "of 'ann'", "later": "format 3", "shop": "not a ledger", "text": "database"}
     for name, problem in problems.items():
         path = tmp_path / f"{name}.sqlite"
         before = path.read_bytes()
         with pytest.raises(ValueError, match=problem):
             Ledger(path, owner="bo")
         assert path.read_bytes() == before
+
+
+def test_a_ledger_of_format_1_keeps_its_charges_and_its_sketch(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "old.sqlite")) as database:
+        database.executescript(
+            f"""PRAGMA application_id = {0x7067666C}; PRAGMA user_version = 1;
+            CREATE TABLE owner (name TEXT NOT NULL);
+            CREATE TABLE charges (id INTEGER PRIMARY KEY, time TEXT, kind TEXT NOT NULL, peer TEXT,
+                epsilon REAL, count INTEGER NOT NULL, payload BLOB);
+            INSERT INTO owner VALUES ('ann');
+            INSERT INTO charges VALUES (1, '', 'sketch', NULL, 2, 1, x'07'),
+                (2, '', 'vectors', 'bo', NULL, 1, NULL), (3, '', 'vectors', 'bo', NULL, 1, NULL);"""
+        )
+    ledger = Ledger(tmp_path / "old.sqlite", owner="ann")
+    assert ledger.charges() == [("sketch", None, 2, 1), ("vectors", "bo", None, 2)]
+    assert ledger._released("sketch") == b"\7"
+
+
+def test_a_handshake_that_is_tried_again_has_no_new_charge_and_no_new_noise(tmp_path):
+    y, generated = torch.randn(2, 29, 4)
+
+    def host(key, noise):
+        ledger = Ledger(tmp_path / "ledger.sqlite", epsilon=BUDGET)
+        return ResumingHost(key, y, ledger=ledger, noise=noise)
+
+    gradient = host("first", np.random.default_rng(0).bytes).respond(generated)
+    again = host("first", np.random.default_rng(1).bytes)
+    assert again.votes_left(32) == 29
+    assert torch.equal(again.respond(generated), gradient)
+    assert [charge.number for charge in again.ledger.charges()] == [29]
+    assert host("second", os.urandom).votes_left(32) == 0

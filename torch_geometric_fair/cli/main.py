@@ -9,6 +9,7 @@ from torch_geometric_fair.cli.embed import embed
 from torch_geometric_fair.cli.federate import federate
 from torch_geometric_fair.cli.filter import filter
 from torch_geometric_fair.cli.kge import kge
+from torch_geometric_fair.cli.peer import keygen, peer, status
 from torch_geometric_fair.utils.errors import DivergenceError, InputError
 
 app = typer.Typer(
@@ -16,7 +17,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, embed, kge, filter, audit, federate):
+for command in (demo, embed, kge, filter, audit, federate, keygen, peer, status):
     app.command()(command)
 
 

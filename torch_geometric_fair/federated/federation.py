@@ -1,6 +1,5 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 
 from tqdm import tqdm
 
@@ -9,14 +8,17 @@ from torch_geometric_fair.federated.exchanges.base import Exchange, Party
 from torch_geometric_fair.federated.exchanges.ppat import PPAT
 from torch_geometric_fair.federated.exchanges.procrustes import Procrustes
 from torch_geometric_fair.federated.exchanges.sketch import Sketch
+from torch_geometric_fair.federated.handshake import Handshake
+from torch_geometric_fair.federated.learner import Learner
 from torch_geometric_fair.federated.owner import Owner
 from torch_geometric_fair.federated.owner_result import owner_result
-from torch_geometric_fair.federated.participant import Handshake, Participant
+from torch_geometric_fair.federated.participant import Participant
 from torch_geometric_fair.federated.report import FederationReport
+from torch_geometric_fair.federated.rules import MAX_ROUNDS, MIN_IMPROVEMENT, Rules
 from torch_geometric_fair.federated.schedule import run_until_all_sleep
 from torch_geometric_fair.federated.training_alone import train_alone
 from torch_geometric_fair.federated.transport import InProcessTransport
-from torch_geometric_fair.utils.checks import check_at_least, check_choice, check_non_negative
+from torch_geometric_fair.utils.checks import check_choice
 from torch_geometric_fair.utils.errors import InputError
 
 _EXCHANGES: dict[str, Callable[[], Exchange]] = {
@@ -46,16 +48,13 @@ class Federation:
         exchange: str | Exchange,
         *,
         allow_unprotected: bool = False,
-        max_rounds: int = 5,
-        min_improvement: float = 0.0005,
+        max_rounds: int = MAX_ROUNDS,
+        min_improvement: float = MIN_IMPROVEMENT,
     ) -> None:
         self.exchange = choose_exchange(exchange, allow_unprotected)
-        check_at_least(1, max_rounds=max_rounds)
-        check_non_negative(min_improvement=min_improvement)
+        self._rules = Rules(self.exchange, max_rounds, min_improvement)
         check_pairings([owner.name for owner in owners], [(a.first, a.second) for a in alignments])
         self.owners = {owner.name: owner for owner in owners}
-        self.max_rounds = max_rounds
-        self.min_improvement = min_improvement
         self._links: dict[str, dict[str, Link]] = {name: {} for name in self.owners}
         for alignment in alignments:
             first, second = self.owners[alignment.first], self.owners[alignment.second]
@@ -63,13 +62,12 @@ class Federation:
                 raise InputError(f"{first.name} and {second.name} are aligned, but neither sends")
             links = alignment._links(first.graph, second.graph)
             self._links[first.name][second.name], self._links[second.name][first.name] = links
-        for party in self._parties():
-            self.exchange.check(party)
+        self._checked_parties()
 
     def train_alone(self, progress: bool = False) -> None:
         """The first step of :meth:`run`. Sets each owner's ``model``, and its ``epochs`` to 0."""
         for name, owner in self.owners.items():
-            train_alone(owner, self._links[name].values(), progress)
+            train_alone(owner, progress, self._links[name].values())
 
     def run(self, progress: bool = False) -> FederationReport:
         """Trains each owner alone, federates until all sleep, and sets each owner's ``model``."""
@@ -85,43 +83,29 @@ class Federation:
         for each in participants:
             each.party.owner.model = each.party.learner.best.model
         results = {
-            each.name: owner_result(each, timeline)
+            each.name: owner_result(each.party, timeline, each.bytes_sent)
             for each in tqdm(
                 participants, "Training the controls", leave=False, disable=not progress
             )
         }
-        settings = {
-            "exchange": self.exchange.name,
-            **asdict(self.exchange),  # type: ignore[call-overload]
-            "max_rounds": 1 if self.exchange.protects_sender else self.max_rounds,
-            "min_improvement": self.min_improvement,
-        }
-        return FederationReport(results, timeline, settings)
+        return FederationReport(results, timeline, self._rules.to_dict())
 
-    def _parties(self) -> list[Party]:
-        return [
-            Party(owner, self._links[name], self.min_improvement)
-            for name, owner in self.owners.items()
-        ]
+    def _checked_parties(self) -> list[Party]:
+        parties = [Party(owner, self._links[name]) for name, owner in self.owners.items()]
+        for party in parties:
+            self.exchange.check(party)
+        return parties
 
     def _join(
         self, on_handshake: Callable[[Handshake], object], progress: bool = False
     ) -> list[Participant]:
-        parties, transport = self._parties(), InProcessTransport()
-        for party in parties:
-            self.exchange.prepare(party)
+        parties, transport, participants = self._checked_parties(), InProcessTransport(), []
         self.train_alone(progress)
-        return [
-            Participant(
-                party,
-                self.exchange,
-                transport,
-                [peer for peer in party.links if self.owners[peer].sends],
-                self.max_rounds,
-                on_handshake,
-            )
-            for party in parties
-        ]
+        for party in parties:
+            party.learner = Learner(party.owner, self._rules.min_improvement)
+            sources = [peer for peer in party.links if self.owners[peer].sends]
+            participants.append(Participant(party, self._rules, transport, sources, on_handshake))
+        return participants
 
 
 def choose_exchange(exchange: str | Exchange, allow_unprotected: bool) -> Exchange:

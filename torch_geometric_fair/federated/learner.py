@@ -38,31 +38,26 @@ class Learner:
         self._valid = graph.valid[order[:_MOST_VALID_TRIPLES]]
         self._known = KnownAnswers(graph.triples.numpy(), graph.num_nodes)
         self.start = self.best = self.scored(copy.deepcopy(owner._plain_model).cpu())
-        self._workloads: list[float] = []  # of each round, over that of the own triples
+        self.workloads: list[float] = []  # of each round, over that of the own triples
 
     def scored(self, model: KGEModel) -> Scored:
         return Scored(model, rank_against(model, self._valid, self._known).mrr)
 
     def retrain(self, merged: KGEModel, graph: KnowledgeGraph) -> Scored:
         """``graph`` is the owner's, perhaps with virtual entities, which the result has lost."""
-        self._workloads.append(len(graph.train) / len(self._owner.graph.train))
-        return self._round(merged, graph, len(self._workloads), 1.0)
-
-    def offer(self, candidate: Scored) -> bool:
-        """Keeps the candidate, or else backtracks."""
-        is_better = self._passes(candidate, self.best)
-        self.best = candidate if is_better else self.best
-        return is_better
+        candidate = self._round(merged, graph, len(self.workloads) + 1, 1.0)
+        self.workloads.append(len(graph.train) / len(self._owner.graph.train))
+        return candidate
 
     def control(self) -> Scored:
         """The same rounds and gate from the same start, on as many triples, with no merge."""
         best = self.start
-        for number, workload in enumerate(self._workloads, 1):
+        for number, workload in enumerate(self.workloads, 1):
             candidate = self._round(copy.deepcopy(best.model), self._owner.graph, number, workload)
-            best = candidate if self._passes(candidate, best) else best
+            best = candidate if self.passes(candidate, best) else best
         return best
 
-    def _passes(self, candidate: Scored, best: Scored) -> bool:
+    def passes(self, candidate: Scored, best: Scored) -> bool:
         return candidate.score > best.score + self._min_improvement
 
     def _round(self, model: KGEModel, graph: KnowledgeGraph, number: int, repeat: float) -> Scored:

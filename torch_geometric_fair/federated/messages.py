@@ -1,12 +1,19 @@
-"""Everything that can pass between owners: numbers and arrays, and never a name or an object."""
+"""Everything that can pass between owners: numbers and arrays, and never an id or an object."""
 
 from dataclasses import dataclass, fields
 
 import numpy as np
 
+MOST_CHANNELS, MOST_SKETCH_BYTES = 8192, 2**28
+_LARGEST_NUMBER = 1e6  # far above any embedding, and far below an overflow in a merge
+
 
 class PeerError(RuntimeError):
     """A peer's message was not what the exchange calls for. Only that handshake fails."""
+
+
+class UnavailableError(ConnectionError):
+    """The peer cannot answer now. The same request may be made again, at no cost."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +82,12 @@ def check_floats(name: str, array: np.ndarray, rows: int | None, columns: int | 
     sizes = zip(array.shape, (rows, columns), strict=False)
     if array.ndim != 2 or any(wanted not in (None, found) for found, wanted in sizes):
         raise PeerError(f"the peer's {name} have the wrong shape, {list(array.shape)}")
+    if array.shape[1] > MOST_CHANNELS:
+        raise PeerError(f"the peer's {name} have more than {MOST_CHANNELS:,} channels")
     if array.dtype != np.float32 or not np.isfinite(array).all():
         raise PeerError(f"the peer's {name} are not finite float32 numbers")
+    if np.abs(array).max(initial=0) > _LARGEST_NUMBER:
+        raise PeerError(f"the peer's {name} hold numbers beyond ±{_LARGEST_NUMBER:,.0f}")
 
 
 def check_places(name: str, array: np.ndarray, size: int) -> None:

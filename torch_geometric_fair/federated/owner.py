@@ -1,5 +1,4 @@
 import os
-import re
 import zlib
 from collections.abc import Callable
 from os import PathLike
@@ -20,6 +19,7 @@ from torch_geometric_fair.privacy import Ledger
 from torch_geometric_fair.privacy.noise import Noise
 from torch_geometric_fair.utils.checks import check_at_least
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.names import check_owner_name
 
 
 def default_training(model: KGEModel) -> KGEModule:
@@ -107,13 +107,6 @@ class Owner:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r}, {self.graph}, {self.model})"
-
-
-def check_owner_name(name: str) -> str:
-    """A name is also that of a folder."""
-    if not (isinstance(name, str) and re.fullmatch(r"\w[\w-]{0,59}", name)):
-        raise InputError(f"an owner's name is up to 60 letters, digits, _ and -, got {name!r}")
-    return name
 
 
 def _built(kind: type[KGEModel], graph: KnowledgeGraph, dim: int, seed: str) -> KGEModel:

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.federated.exchanges.base import Party
+from torch_geometric_fair.federated.handshake import Handshake
 from torch_geometric_fair.federated.learner import Scored
 from torch_geometric_fair.federated.messages import Vectors
-from torch_geometric_fair.federated.participant import Handshake, Participant
 from torch_geometric_fair.federated.statement import Statement, statement
 from torch_geometric_fair.metrics import Ranks, classify_triples, rank_triples
 from torch_geometric_fair.metrics.intervals import Estimate, z_score
@@ -33,8 +34,9 @@ class OwnerResult:
     notes: list[str]
 
 
-def owner_result(participant: Participant, timeline: list[Handshake]) -> OwnerResult:
-    party = participant.party
+def owner_result(
+    party: Party, timeline: list[Handshake], bytes_sent: dict[str, int]
+) -> OwnerResult:
     owner, graph, learner = party.owner, party.owner.graph, party.learner
     generator = torch.Generator().manual_seed(owner.seed)
     negatives = [_false_triples(graph, split, generator) for split in (graph.valid, graph.test)]
@@ -61,7 +63,7 @@ def owner_result(participant: Participant, timeline: list[Handshake]) -> OwnerRe
         gain=_gain(alone_ranks, ranks) if alone_ranks and ranks else None,
         starting_valid_mrr=learner.start.score,
         handshakes=[each for each in timeline if each.owner == owner.name],
-        bytes_sent=dict(participant.bytes_sent),
+        bytes_sent=dict(bytes_sent),
         privacy=statement(owner.ledger, party.links.values(), sends_triples),
         membership=owner.membership_test(),
         notes=notes,

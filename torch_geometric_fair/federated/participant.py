@@ -1,60 +1,38 @@
-"""One owner in a run: its protocol, wired to its training, an exchange and a transport."""
+"""One owner among several in a process: its protocol, wired to its training and a transport."""
 
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from functools import partial
 
-from torch_geometric_fair.federated.exchanges.base import Exchange, Outcome, Party
-from torch_geometric_fair.federated.messages import (
-    Improved,
-    Message,
-    PeerError,
-    SketchBits,
-    Vectors,
-)
+from torch_geometric_fair.federated.exchanges.base import Party
+from torch_geometric_fair.federated.handshake import Handshake, answer, shake_hands
+from torch_geometric_fair.federated.learner import Scored
+from torch_geometric_fair.federated.messages import Improved, Message, PeerError
 from torch_geometric_fair.federated.protocol import Protocol
-from torch_geometric_fair.federated.transport import Transport
-from torch_geometric_fair.utils.errors import DivergenceError
-
-
-@dataclass
-class Handshake:
-    owner: str
-    peer: str
-    before: float  # validation MRR
-    after: float | None = None
-    kept: bool = False
-    seconds: float = 0.0
-    failure: str | None = None
-    details: dict[str, float] = field(default_factory=dict)
+from torch_geometric_fair.federated.rules import Rules
+from torch_geometric_fair.federated.transport import InProcessTransport
 
 
 class Participant:
-    """``receive`` may be called from any thread, and never waits for the owner's own handshake."""
-
     def __init__(
         self,
         party: Party,
-        exchange: Exchange,
-        transport: Transport,
+        rules: Rules,
+        transport: InProcessTransport,
         sources: list[str],
-        max_rounds: int,
         on_handshake: Callable[[Handshake], object],
     ) -> None:
         self.party = party
         self.name = party.owner.name
-        self._learner = party.learner
-        broadcasts = party.owner.sends and not exchange.protects_sender
-        rounds = 1 if exchange.protects_sender else max_rounds
-        self.protocol = Protocol(sources, list(party.links) if broadcasts else [], rounds)
+        listeners = list(party.links) if rules.broadcasts(party.owner) else []
+        self.protocol = Protocol(sources, listeners, rules.rounds)
         self.bytes_sent: Counter[str] = Counter(dict.fromkeys(party.links, 0))
-        self._exchange = exchange
+        self._exchange = rules.exchange
         self._transport = transport
         self._on_handshake = on_handshake
         self._lock = threading.Lock()
-        self._pending: tuple[Handshake, Outcome | None]
+        self._pending: tuple[Handshake, Scored]
         transport.listen(self.name, self.receive)
 
     def receive(self, sender: str, message: Message) -> Message:
@@ -64,35 +42,20 @@ class Participant:
             with self._lock:
                 self.protocol.hear(sender)
             return Message()
-        if not self.party.owner.sends:
-            raise PeerError(f"{self.name} only receives")
-        reply = self._exchange.answer(self.party, self.party.links[sender], message)
-        self._count(sender, reply)
-        return reply
+        return self._counted(sender, answer(self.party, self._exchange, sender, message))
 
     def begin(self) -> bool:
         """Exchanges with the next peer and retrains, or falls asleep and returns ``False``."""
         with self._lock:
             peer = self.protocol.begin()
-        if peer is None:
-            return False
-        record, outcome = Handshake(self.name, peer, self._learner.best.score), None
-        start = time.perf_counter()
-        try:
-            link = self.party.links[peer]
-            outcome = self._exchange.fetch(self.party, link, lambda m: self._call(peer, m))
-        except (PeerError, DivergenceError) as error:
-            record.failure = str(error)
-        record.seconds = time.perf_counter() - start
-        self._pending = record, outcome
-        return True
+        if peer is not None:
+            round_, call = self.protocol.rounds[peer], partial(self._call, peer)
+            self._pending = shake_hands(self.party, self._exchange, peer, round_, call)
+        return peer is not None
 
     def finish(self) -> None:
         """Keeps the candidate and broadcasts, or backtracks."""
-        record, outcome = self._pending
-        if outcome is not None:
-            record.after, record.details = outcome.candidate.score, outcome.details
-            record.kept = self._learner.offer(outcome.candidate)
+        record, self.party.learner.best = self._pending
         self._on_handshake(record)
         with self._lock:
             listeners = self.protocol.finish(record.kept)
@@ -100,11 +63,9 @@ class Participant:
             self._call(peer, Improved())
 
     def _call(self, peer: str, message: Message) -> Message:
-        self._count(peer, message)
-        return self._transport.call(self.name, peer, message)
+        return self._transport.call(self.name, peer, self._counted(peer, message))
 
-    def _count(self, peer: str, message: Message) -> None:
+    def _counted(self, peer: str, message: Message) -> Message:
         with self._lock:
             self.bytes_sent[peer] += message.num_bytes
-            if isinstance(message, Vectors | SketchBits):
-                self.party.owner._last_sent[peer] = self.party.links[peer], message
+        return message

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from torch_geometric_fair.audit.page import REPORT_FORMAT, png_base64, render_page, save_report
+from torch_geometric_fair.federated.handshake import Handshake
 from torch_geometric_fair.federated.owner_result import OwnerResult
-from torch_geometric_fair.federated.participant import Handshake
 
 
 @dataclass(frozen=True)

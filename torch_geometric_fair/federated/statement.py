@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from torch_geometric_fair.federated.alignment import Link
 from torch_geometric_fair.privacy import Ledger
-from torch_geometric_fair.privacy.ledger import VECTORS, VOTES
+from torch_geometric_fair.privacy.ledger import SKETCH, VECTORS, VOTES
 from torch_geometric_fair.privacy.sketch import NoisySketch
 
 _WEAK_EPSILON = 5
@@ -33,7 +33,7 @@ def statement(ledger: Ledger, links: Collection[Link], sends_triples: bool) -> S
     charges, epsilon, noise_epsilon = ledger.charges(), ledger.spent, ledger.spent_on_noise
     votes = sum(charge.number for charge in charges if charge.kind == VOTES)
     receivers = sorted({str(charge.peer) for charge in charges if charge.kind == VECTORS})
-    stored = ledger._stored_sketch()
+    stored = ledger._released(SKETCH)
     sketch = None if stored is None else NoisySketch.from_bytes(stored)
     protected = math.isfinite(epsilon)
     is_declared = all(link.is_declared for link in links) and (not sketch or sketch.is_declared)

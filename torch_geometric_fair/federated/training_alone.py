@@ -17,11 +17,12 @@ from torch_geometric_fair.lightning.quiet_fit import fit, validation_interval
 _EPOCHS_PER_VALIDATION = 10
 
 
-def train_alone(owner: Owner, links: Collection[Link], progress: bool) -> None:
+def train_alone(owner: Owner, progress: bool, *link_sets: Collection[Link]) -> None:
+    """Where two sets of links align the same row, the later decides its start."""
     if owner.epochs == 0:
         return
     model = copy.deepcopy(owner._plain_model).cpu()
-    if owner._is_untrained:
+    for links in link_sets if owner._is_untrained else ():
         _start_in_common(model.node_emb.weight, owner, {k.peer: k.entities for k in links})
         _start_in_common(model.rel_emb.weight, owner, {k.peer: k.relations for k in links})
     fit(

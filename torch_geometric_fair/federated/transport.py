@@ -1,20 +1,11 @@
-"""How messages travel between owners."""
+"""How messages travel between the owners of one process."""
 
 import copy
 from collections.abc import Callable
-from typing import Protocol
 
 from torch_geometric_fair.federated.messages import Message
 
 Receiver = Callable[[str, Message], Message]
-
-
-class Transport(Protocol):
-    def listen(self, name: str, receiver: Receiver) -> None:
-        """``receiver(sender, message)`` answers what is sent to ``name``."""
-
-    def call(self, sender: str, recipient: str, message: Message) -> Message:
-        """Returns the answer, or raises a ``PeerError``."""
 
 
 class InProcessTransport:
@@ -24,6 +15,7 @@ class InProcessTransport:
         self._receivers: dict[str, Receiver] = {}
 
     def listen(self, name: str, receiver: Receiver) -> None:
+        """``receiver(sender, message)`` answers what is sent to ``name``."""
         self._receivers[name] = receiver
 
     def call(self, sender: str, recipient: str, message: Message) -> Message:

@@ -4,9 +4,12 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from threading import Event
 from typing import Any
 
 import pytorch_lightning as pl
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 from tqdm import tqdm
 
 
@@ -19,6 +22,31 @@ class _ProgressBar(pl.Callback):
 
     def on_train_batch_end(self, *args: Any) -> None:
         self._bar.update()
+
+
+class StoppedError(Exception):
+    """Another thread or a signal has called the training off."""
+
+
+_stop: ContextVar[Event | None] = ContextVar("stop", default=None)
+
+
+class _Stop(pl.Callback):
+    def on_train_batch_end(self, *args: Any) -> None:
+        if (stop := _stop.get()) and stop.is_set():
+            raise StoppedError
+
+
+@contextmanager
+def stopping_on(stop: Event) -> Iterator[None]:
+    """Once ``stop`` is set, any :func:`fit` in the block raises a :class:`StoppedError`."""
+    token = _stop.set(stop)
+    try:
+        yield
+    except SIGTERMException as error:  # Lightning may see the signal first
+        raise StoppedError from error
+    finally:
+        _stop.reset(token)
 
 
 @contextmanager
@@ -47,7 +75,7 @@ def fit(
         trainer = pl.Trainer(
             accelerator="cpu",
             max_epochs=epochs,
-            callbacks=[_ProgressBar(bar), *callbacks],
+            callbacks=[_ProgressBar(bar), _Stop(), *callbacks],
             num_sanity_val_steps=0,
             logger=False,
             enable_checkpointing=False,

@@ -84,7 +84,10 @@ def demo_filter(kge_out: Path, out: Path, seed: int, progress: bool) -> AuditRep
 
 
 def write_federation(folder: Path, seed: int, num_people: int = 600) -> Path:
-    """Three owners who each know about two thirds of the facts, and a config for their sketches."""
+    """Three owners who each know about two thirds of the facts, and a config for their sketches.
+
+    Also writes the public lists ``entities.tsv`` and ``relations.tsv``, which align them.
+    """
     names = sorted(set(people_triples(seed, num_people)))
     entities = sorted({name for head, _, tail in names for name in (head, tail)})
     relations = sorted({relation for _, relation, _ in names})

@@ -1,29 +1,31 @@
 """The TOML file that describes a federation."""
 
 import tomllib
+from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from torch_geometric_fair.federated import PPAT, Procrustes, Sketch
 from torch_geometric_fair.federated.exchanges.base import Exchange
 from torch_geometric_fair.federated.federation import check_pairings, choose_exchange
-from torch_geometric_fair.federated.owner import check_owner_name
+from torch_geometric_fair.federated.rules import MAX_ROUNDS, MIN_IMPROVEMENT
 from torch_geometric_fair.io.rows import open_text
 from torch_geometric_fair.privacy import calibrate_vote_lambda
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.names import check_owner_name
 
 _AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 _Epsilon = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class _Section(BaseModel):
+class Section(BaseModel):
     # A misspelt privacy setting must not pass as an absent one.
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
-class OwnerConfig(_Section):
+class OwnerConfig(Section):
     name: str
     train: str
     valid: str | None = None
@@ -37,35 +39,39 @@ class OwnerConfig(_Section):
     ledger: str | None = None
 
 
-class AlignmentConfig(_Section):
+class AlignmentConfig(Section):
     owners: list[str] = Field(min_length=2, max_length=2)
     entities: str
     relations: str = "none"
 
 
-class PPATConfig(_Section):
+class PPATConfig(Section):
     votes: int = Field(default=29, ge=0)
     vote_lambda: float | None = Field(default=None, gt=0)
     handshake_epsilon: _Epsilon | None = None
     num_teachers: int = Field(default=4, ge=1)
 
 
-class SketchConfig(_Section):
+class SketchConfig(Section):
     num_bytes: int | None = None
 
 
-class FederationConfig(_Section):
+class Agreement(Section):
+    """The part that all owners share."""
+
     exchange: Annotated[Literal["ppat", "procrustes", "sketch"], _AnyCase]
     allow_unprotected: bool = False
     virtual_entities: bool = False
-    max_rounds: int = Field(5, ge=1)
-    min_improvement: float = Field(0.0005, ge=0, allow_inf_nan=False)
+    max_rounds: int = Field(MAX_ROUNDS, ge=1)
+    min_improvement: float = Field(MIN_IMPROVEMENT, ge=0, allow_inf_nan=False)
     ppat: PPATConfig = PPATConfig()
     sketch: SketchConfig = SketchConfig()
-    owners: list[OwnerConfig]
     alignments: list[AlignmentConfig] = []
 
-    def chosen_exchange(self) -> Exchange:
+    @abstractmethod
+    def check(self) -> None: ...
+
+    def chosen_exchange(self, delta: float) -> Exchange:
         if self.exchange == "sketch":
             if self.virtual_entities:
                 raise InputError("virtual_entities needs an exchange of vectors, not sketch")
@@ -77,20 +83,34 @@ class FederationConfig(_Section):
             if "vote_lambda" in settings:
                 raise InputError("give ppat.vote_lambda or ppat.handshake_epsilon, not both")
             settings["vote_lambda"] = calibrate_vote_lambda(
-                epsilon=target, votes=self.ppat.votes, delta=min(o.delta for o in self.owners)
+                epsilon=target, votes=self.ppat.votes, delta=delta
             )
         return PPAT(virtual_entities=self.virtual_entities, **settings)
 
 
-def read_config(path: Path) -> FederationConfig:
+class FederationConfig(Agreement):
+    owners: list[OwnerConfig]
+
+    @property
+    def delta(self) -> float:
+        return min(owner.delta for owner in self.owners)
+
+    def check(self) -> None:
+        names = [check_owner_name(owner.name) for owner in self.owners]
+        check_pairings(names, [(each.owners[0], each.owners[1]) for each in self.alignments])
+        choose_exchange(self.chosen_exchange(self.delta), self.allow_unprotected)
+
+
+Config = TypeVar("Config", bound=Agreement)
+
+
+def read_config(path: Path, kind: type[Config]) -> Config:
     """Refuses all that it can before any graph is read."""
     with open_text(path) as file:
         text = file.read()
     try:
-        config = FederationConfig.model_validate(tomllib.loads(text))
-        names = [check_owner_name(owner.name) for owner in config.owners]
-        check_pairings(names, [(each.owners[0], each.owners[1]) for each in config.alignments])
-        choose_exchange(config.chosen_exchange(), config.allow_unprotected)
+        config = kind.model_validate(tomllib.loads(text))
+        config.check()
     except ValidationError as error:
         raise InputError(f"{path}: {'; '.join(map(_describe, error.errors()[:3]))}") from error
     except (tomllib.TOMLDecodeError, InputError) as error:

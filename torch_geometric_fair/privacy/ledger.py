@@ -1,7 +1,5 @@
 import math
 import sqlite3
-import threading
-import weakref
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
@@ -10,23 +8,29 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+from torch_geometric_fair.io.database import Database
 from torch_geometric_fair.privacy.accountant import check_delta, compose
 from torch_geometric_fair.utils.checks import check_at_least, check_positive
 from torch_geometric_fair.utils.errors import InputError
 
-_FORMAT = 1
-_APPLICATION = int.from_bytes(b"pgfl")
-_TABLES = (
-    "CREATE TABLE owner (name TEXT NOT NULL)",
-    """CREATE TABLE charges (
-        id INTEGER PRIMARY KEY,
-        time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-        kind TEXT NOT NULL,
-        peer TEXT,
-        epsilon REAL,
-        count INTEGER NOT NULL,
-        payload BLOB
-    )""",
+_FORMATS = (
+    (
+        "CREATE TABLE owner (name TEXT NOT NULL)",
+        """CREATE TABLE charges (
+            id INTEGER PRIMARY KEY,
+            time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+            kind TEXT NOT NULL,
+            peer TEXT,
+            epsilon REAL,
+            count INTEGER NOT NULL,
+            payload BLOB
+        )""",
+    ),
+    (
+        "ALTER TABLE charges ADD COLUMN key TEXT",
+        "UPDATE charges SET key = kind WHERE kind = 'sketch'",
+        "CREATE UNIQUE INDEX releases ON charges (key)",
+    ),
 )
 VOTES, SKETCH, VECTORS = "votes", "sketch", "vectors"
 
@@ -70,8 +74,7 @@ class Ledger:
         self.epsilon = epsilon
         self.delta = delta
         self.owner = owner
-        self._lock = threading.Lock()
-        self._connection: sqlite3.Connection | None = None
+        self._database = Database(self.path, "ledger", b"pgfl", _FORMATS)
         self.charges()  # refuses a wrong file now
 
     @property
@@ -88,7 +91,7 @@ class Ledger:
 
     def charges(self) -> list[Charge]:
         """Summed by kind, peer and ε."""
-        if self._is_unmade:
+        if not self._database.exists:
             return []
         with self._transaction() as database:
             return _charges(database)
@@ -109,38 +112,44 @@ class Ledger:
         with self._transaction() as database:
             self._insert(database, Charge(VOTES, peer, 2 * vote_lambda, votes))
 
-    def _record_vectors(self, peer: str) -> None:
-        with self._transaction() as database:
-            self._insert(database, Charge(VECTORS, peer, None, 1))
+    def _release(self, key: str, charge: Charge, payload: bytes = b"") -> bytes:
+        """Charges once for each key, and returns the payload that was first stored under it.
 
-    def _stored_sketch(self) -> bytes | None:
-        if self._is_unmade:
-            return None
+        So a release that is made again costs nothing, and has no fresh noise to average away.
+        """
         with self._transaction() as database:
-            return _sketch(database)
-
-    def _store_sketch(self, epsilon: float, payload: bytes) -> bytes:
-        """Returns the ledger's one sketch, which is this one unless another came first."""
-        with self._transaction() as database:
-            if (earlier := _sketch(database)) is not None:
+            if (earlier := _payload(database, key)) is not None:
                 return earlier
-            self._insert(database, Charge(SKETCH, None, epsilon, 1), payload)
+            self._insert(database, charge, key, payload)
         return payload
 
+    def _released(self, key: str) -> bytes | None:
+        if not self._database.exists:
+            return None
+        with self._transaction() as database:
+            return _payload(database, key)
+
+    def _check(self, charges: list[Charge], charge: Charge) -> None:
+        if charge.epsilon is not None and not self._allows([*charges, charge]):
+            raise BudgetError(
+                f"the budget of ε = {self.epsilon:g} does not cover the {charge.kind}: "
+                f"{self._cost(charges):.3f} is spent in {self.path or 'the ledger'}, and this "
+                f"would make it {self._cost([*charges, charge]):.3f}"
+            )
+
     def _insert(
-        self, database: sqlite3.Connection, charge: Charge, payload: bytes | None = None
+        self,
+        database: sqlite3.Connection,
+        charge: Charge,
+        key: str | None = None,
+        payload: bytes | None = None,
     ) -> None:
-        if charge.epsilon is not None and self.epsilon is not None:
-            charges = _charges(database)
-            if not self._allows([*charges, charge]):
-                raise BudgetError(
-                    f"the budget of ε = {self.epsilon:g} does not cover the {charge.kind}: "
-                    f"{self._cost(charges):.3f} is spent in {self.path or 'the ledger'}, and this "
-                    f"would make it {self._cost([*charges, charge]):.3f}"
-                )
+        if self.epsilon is not None:
+            self._check(_charges(database), charge)
         database.execute(
-            "INSERT INTO charges (kind, peer, epsilon, count, payload) VALUES (?, ?, ?, ?, ?)",
-            (*charge, payload),
+            "INSERT INTO charges (kind, peer, epsilon, count, key, payload) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            (*charge, key, payload),
         )
 
     def _allows(self, charges: list[Charge]) -> bool:
@@ -154,50 +163,14 @@ class Ledger:
         has_votes = any(charge.kind == VOTES for charge in charges)
         return compose(counts, self.delta if has_votes else 0)
 
-    @property
-    def _is_unmade(self) -> bool:
-        return self._connection is None and not (self.path and self.path.exists())
-
-    def _connect(self) -> sqlite3.Connection:
-        if self.path:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(
-            self.path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
-        )
-        weakref.finalize(self, database.close)
-        # Unlike FULL, this also syncs the folder, without which a power cut may undo a commit.
-        database.execute("PRAGMA synchronous = EXTRA")
-        with database:
-            database.execute("BEGIN IMMEDIATE")
-            self._adopt(database, self.owner)
-        return database
-
-    def _adopt(self, database: sqlite3.Connection, owner: str) -> None:
-        if database.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
-            pragmas = f"PRAGMA application_id = {_APPLICATION}", f"PRAGMA user_version = {_FORMAT}"
-            for statement in (*_TABLES, *pragmas):
-                database.execute(statement)
-            database.execute("INSERT INTO owner VALUES (?)", (owner,))
-        if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
-            raise InputError(f"{self.path} is another program's database, not a ledger")
-        (found,) = database.execute("PRAGMA user_version").fetchone()
-        if found != _FORMAT:
-            raise InputError(f"{self.path} has format {found}, and this version reads {_FORMAT}")
-        (name,) = database.execute("SELECT name FROM owner").fetchone()
-        if owner and name and name != owner:
-            raise InputError(f"{self.path} is the ledger of {name!r}, not of {owner!r}")
-
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
-        """Holds the write lock from the start, so that two checks cannot both pass."""
-        try:
-            with self._lock:
-                self._connection = self._connection or self._connect()
-                with self._connection:
-                    self._connection.execute("BEGIN IMMEDIATE")
-                    yield self._connection
-        except sqlite3.Error as error:
-            raise InputError(f"the ledger {self.path} cannot be used: {error}") from error
+        with self._database.transaction() as database:
+            if (row := database.execute("SELECT name FROM owner").fetchone()) is None:
+                database.execute("INSERT INTO owner VALUES (?)", (self.owner,))
+            elif self.owner and row[0] not in ("", self.owner):
+                raise InputError(f"{self.path} is the ledger of {row[0]!r}, not of {self.owner!r}")
+            yield database
 
 
 def check_vote_lambda(vote_lambda: float) -> None:
@@ -210,6 +183,6 @@ def _charges(database: sqlite3.Connection) -> list[Charge]:
     return [Charge(*row) for row in database.execute(query)]
 
 
-def _sketch(database: sqlite3.Connection) -> bytes | None:
-    row = database.execute("SELECT payload FROM charges WHERE kind = ?", (SKETCH,)).fetchone()
+def _payload(database: sqlite3.Connection, key: str) -> bytes | None:
+    row = database.execute("SELECT payload FROM charges WHERE key = ?", (key,)).fetchone()
     return None if row is None else row[0]

@@ -108,11 +108,14 @@ class PPATHost(Module):
             raise InputError(f"the host has {self.y.size(1)} channels, got {generated.size(1)}")
         if int(self.votes_cast) + len(generated) > self.votes:
             raise BudgetError(f"{int(self.votes_cast)} of the host's {self.votes} votes are spent")
-        self.ledger.charge_votes(self.vote_lambda, len(generated), self.peer)
-        self._teach(generated)
-        labels = self._vote(generated)
+        labels = self._paid_labels(generated)
         self.votes_cast += len(generated)
         return self._student_gradient(generated, labels)
+
+    def _paid_labels(self, generated: Tensor) -> Tensor:
+        self.ledger.charge_votes(self.vote_lambda, len(generated), self.peer)
+        self._teach(generated)
+        return self._vote(generated)
 
     def _teach(self, generated: Tensor) -> None:
         generator = np.random.default_rng([self.seed, int(self.votes_cast)])

@@ -1,9 +1,9 @@
 """The interface of an exchange, and what one may know of the owner that it works for."""
 
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from torch_geometric_fair.federated.alignment import Link
@@ -15,20 +15,16 @@ Call = Callable[[Message], Message]
 Kind = TypeVar("Kind", bound=Message)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Party:
     """One owner's private side of a run."""
 
     owner: Owner
     links: dict[str, Link]
-    min_improvement: float
-    sessions: dict[str, Any] = field(default_factory=dict)  # by the peer that is calling
+    run: str = field(default_factory=lambda: secrets.token_hex(8))
+    sessions: dict[str, Any] = field(default_factory=dict)  # PPAT's, by the peer that is calling
     notes: list[str] = field(default_factory=list)
-
-    @cached_property
-    def learner(self) -> Learner:
-        """Starts from the owner's model as it is on first use."""
-        return Learner(self.owner, self.min_improvement)
+    learner: Learner = field(init=False)  # once the owner has trained alone
 
 
 class Outcome(NamedTuple):
@@ -41,22 +37,22 @@ class Exchange(ABC):
 
     name: ClassVar[str]
     protects_sender: ClassVar[bool]
-    """If so, there is one round and no broadcast, which would depend on private data."""
 
     @abstractmethod
     def check(self, party: Party) -> None:
         """Refuses an owner that cannot take part, before anything is charged."""
 
-    def prepare(self, party: Party) -> None:  # noqa: B027
-        """Runs once all owners have passed the check, and before training."""
-
     @abstractmethod
     def answer(self, party: Party, link: Link, request: Message) -> Message:
-        """The sender's side. It charges the ledger before it returns."""
+        """The sender's side. It charges the ledger before it returns, and once for each release."""
 
     @abstractmethod
-    def fetch(self, party: Party, link: Link, call: Call) -> Outcome:
-        """The receiver's side: a candidate for the gate."""
+    def fetch(self, party: Party, link: Link, round_: int, call: Call) -> Outcome:
+        """The receiver's side: a candidate for the gate. A round may be tried several times."""
+
+    @abstractmethod
+    def epsilon_of(self, message: Message) -> float | None:
+        """Of that message on its own; ``None`` if it holds no vectors, votes or sketch."""
 
 
 def expect(kind: type[Kind], message: Message) -> Kind:

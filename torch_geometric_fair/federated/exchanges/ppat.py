@@ -9,24 +9,26 @@ from torch_geometric_fair.federated.alignment import Link
 from torch_geometric_fair.federated.exchanges.base import Call, Outcome, Party, expect
 from torch_geometric_fair.federated.exchanges.vectors import VectorExchange
 from torch_geometric_fair.federated.messages import (
+    MOST_CHANNELS,
     Batch,
     BatchRequest,
     Gradient,
     Message,
     PeerError,
     TranslationRequest,
+    UnavailableError,
     VectorRequest,
     check_floats,
 )
 from torch_geometric_fair.lightning import PPATDataModule, PPATModule
 from torch_geometric_fair.lightning.quiet_fit import fit
-from torch_geometric_fair.privacy import PPATClient, PPATHost
+from torch_geometric_fair.privacy import PPATClient
 from torch_geometric_fair.privacy.ledger import check_vote_lambda
+from torch_geometric_fair.privacy.resuming_host import ResumingHost
 from torch_geometric_fair.utils.checks import check_at_least
 from torch_geometric_fair.utils.errors import InputError
 
 _BATCH_SIZE = 32
-_MOST_CHANNELS = 8192
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,19 +66,21 @@ class PPAT(VectorExchange):
                 )
 
     def answer(self, party: Party, link: Link, request: Message) -> Message:
-        if isinstance(request, TranslationRequest) and 0 < request.channels <= _MOST_CHANNELS:
+        if isinstance(request, TranslationRequest) and 0 < request.channels <= MOST_CHANNELS:
             parcel = self._pack(party, link)
             x = parcel.entities.vectors[: len(parcel.entities.pairs)]
             if len(x) == 0:
                 raise PeerError(f"{party.owner.name} has trained none of the aligned entities")
-            party.owner.ledger._record_vectors(link.peer)
+            self._record(party, link, parcel)
             party.sessions[link.peer] = (
                 parcel,
                 PPATClient(x, request.channels, seed=party.owner.seed),
             )
             return Message()
-        if link.peer not in party.sessions:
-            raise PeerError(f"the peer sent {type(request).__name__} outside a handshake")
+        if not isinstance(request, BatchRequest | Gradient | VectorRequest):
+            raise PeerError(f"the peer sent a {type(request).__name__} that PPAT cannot serve")
+        if link.peer not in party.sessions:  # as after a restart
+            raise UnavailableError(f"{party.owner.name} has no handshake open with {link.peer}")
         parcel, client = party.sessions[link.peer]
         if isinstance(request, BatchRequest) and 0 < request.count <= _BATCH_SIZE:
             return Batch(client.generate(request.count).numpy())
@@ -90,10 +94,11 @@ class PPAT(VectorExchange):
         del party.sessions[link.peer]
         return parcel.mapped(client.weight.detach()).to_message()
 
-    def fetch(self, party: Party, link: Link, call: Call) -> Outcome:
+    def fetch(self, party: Party, link: Link, round_: int, call: Call) -> Outcome:
         owner = party.owner
         y = tables.read_entities(party.learner.best.model)[_host_rows(link)]
-        host = PPATHost(
+        host = ResumingHost(
+            f"{party.run} {link.peer} {round_}",
             y,
             votes=self.votes,
             vote_lambda=self.vote_lambda,
@@ -109,6 +114,11 @@ class PPAT(VectorExchange):
             fit(PPATModule(_RemoteClient(call, y.size(1)), host), feed, 1, "", False)
         parcel = self._unpack(link, call(VectorRequest()), y.size(1))
         return self._merge(party, link, parcel, votes=int(host.votes_cast))
+
+    def epsilon_of(self, message: Message) -> float | None:
+        if isinstance(message, Gradient):
+            return 2 * self.vote_lambda * len(message.values)
+        return super().epsilon_of(message)
 
 
 def _host_rows(link: Link) -> Tensor:

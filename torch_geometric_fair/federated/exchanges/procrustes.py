@@ -27,10 +27,11 @@ class Procrustes(VectorExchange):
 
     def answer(self, party: Party, link: Link, request: Message) -> Message:
         expect(VectorRequest, request)
-        party.owner.ledger._record_vectors(link.peer)
-        return self._pack(party, link).to_message()
+        parcel = self._pack(party, link)
+        self._record(party, link, parcel)
+        return parcel.to_message()
 
-    def fetch(self, party: Party, link: Link, call: Call) -> Outcome:
+    def fetch(self, party: Party, link: Link, round_: int, call: Call) -> Outcome:
         parcel = self._unpack(link, call(VectorRequest()))
         theirs, rows = aligned(parcel.entities, link.entities)
         trained = torch.isin(rows, party.owner.graph.train[:, ::2])

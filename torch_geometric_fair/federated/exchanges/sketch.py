@@ -1,23 +1,30 @@
 import copy
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 import torch
 
+from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated.alignment import Link
 from torch_geometric_fair.federated.exchanges.base import Call, Exchange, Outcome, Party, expect
 from torch_geometric_fair.federated.exchanges.sketch_rules import learn_evidence
 from torch_geometric_fair.federated.learner import Scored
-from torch_geometric_fair.federated.messages import Message, PeerError, SketchBits, SketchRequest
+from torch_geometric_fair.federated.messages import (
+    MOST_SKETCH_BYTES,
+    Message,
+    PeerError,
+    SketchBits,
+    SketchRequest,
+)
 from torch_geometric_fair.metrics.candidate_scores import without_sketches
 from torch_geometric_fair.nn.kge import SketchedModel
+from torch_geometric_fair.privacy.ledger import SKETCH, Charge
 from torch_geometric_fair.privacy.sketch import NoisySketch, noisy_bits, triple_keys
 from torch_geometric_fair.utils.checks import check_at_least
 from torch_geometric_fair.utils.errors import InputError
 
 _BYTES_PER_ENTITY = 128
-_MOST_BYTES = 2**28
 # In units of the training temperature, at which scores are about log-odds.
 _WEIGHTS = (0.25, 0.5, 0.75, 1.0, 1.4, 2.0)
 
@@ -40,8 +47,10 @@ class Sketch(Exchange):
     def __post_init__(self) -> None:
         if self.num_bytes is not None:
             check_at_least(1, num_bytes=self.num_bytes)
-            if self.num_bytes > _MOST_BYTES:
-                raise InputError(f"num_bytes is at most {_MOST_BYTES:,}, got {self.num_bytes:,}")
+            if self.num_bytes > MOST_SKETCH_BYTES:
+                raise InputError(
+                    f"num_bytes is at most {MOST_SKETCH_BYTES:,}, got {self.num_bytes:,}"
+                )
 
     def check(self, party: Party) -> None:
         owner = party.owner
@@ -53,39 +62,45 @@ class Sketch(Exchange):
                     f"{owner.name} and {link.peer} share no relation, so a sketch of one's "
                     "triples means nothing to the other; align their relations"
                 )
+        if owner.sends and party.links and (budget := owner.ledger.epsilon) is not None:
+            self._check_ledger(party, budget)
 
-    def prepare(self, party: Party) -> None:
-        owner, links = party.owner, party.links.values()
-        if not (owner.sends and links) or (epsilon := owner.ledger.epsilon) is None:
-            return
-        stored = owner.ledger._stored_sketch()
-        if stored is None:
-            # The size comes from the alignment, since the number of triples is private.
-            names = {name for link in links for name in link.entities.own}
-            size = self.num_bytes or min(_BYTES_PER_ENTITY * len(names), _MOST_BYTES)
-            bits = noisy_bits(_shared_keys(party), size, epsilon, owner._noise)
-            fresh = NoisySketch(bits, epsilon, all(link.is_declared for link in links))
-            stored = owner.ledger._store_sketch(epsilon, fresh.to_bytes())
+    def _check_ledger(self, party: Party, budget: float) -> None:
+        name, ledger = party.owner.name, party.owner.ledger
+        if (stored := ledger._released(SKETCH)) is None:
+            ledger._check(ledger.charges(), Charge(SKETCH, None, budget, 1))
+        elif (epsilon := NoisySketch.from_bytes(stored).epsilon) > budget:
+            raise InputError(
+                f"{name}'s ledger holds a sketch at ε = {epsilon:g}, which is over its budget of "
+                f"{budget:g}"
+            )
         else:
             party.notes.append(
-                f"{owner.name} sent the sketch that its ledger holds, at no new cost. It shows the "
+                f"{name} sends the sketch that its ledger holds, at no new cost. It shows the "
                 "triples, the alignments and the ε of the run that made it."
             )
-        sketch = NoisySketch.from_bytes(stored)
-        if sketch.epsilon > epsilon:
-            raise InputError(
-                f"{owner.name}'s ledger holds a sketch at ε = {sketch.epsilon:g}, which is over "
-                f"its budget of {epsilon:g}"
-            )
-        party.sessions.update(dict.fromkeys(party.links, SketchBits(sketch.bits, sketch.epsilon)))
 
     def answer(self, party: Party, link: Link, request: Message) -> Message:
         expect(SketchRequest, request)
-        return party.sessions[link.peer]
+        sketch = NoisySketch.from_bytes(party.owner.ledger._released(SKETCH) or self._make(party))
+        return SketchBits(sketch.bits, sketch.epsilon)
 
-    def fetch(self, party: Party, link: Link, call: Call) -> Outcome:
+    def _make(self, party: Party) -> bytes:
+        owner, links = party.owner, list(party.links.values())
+        epsilon = cast(float, owner.ledger.epsilon)
+        # The size comes from the alignment, since the number of triples is private.
+        names = {name for link in links for name in link.entities.own}
+        size = self.num_bytes or min(_BYTES_PER_ENTITY * len(names), MOST_SKETCH_BYTES)
+        bits = noisy_bits(_shared_keys(owner.graph, links), size, epsilon, owner._noise)
+        fresh = NoisySketch(bits, epsilon, all(link.is_declared for link in links))
+        return owner.ledger._release(SKETCH, Charge(SKETCH, None, epsilon, 1), fresh.to_bytes())
+
+    def epsilon_of(self, message: Message) -> float | None:
+        return message.epsilon if isinstance(message, SketchBits) else None
+
+    def fetch(self, party: Party, link: Link, round_: int, call: Call) -> Outcome:
         bits = expect(SketchBits, call(SketchRequest())).bits
-        if bits.dtype != np.uint8 or bits.ndim != 1 or not 0 < len(bits) <= _MOST_BYTES:
+        if bits.dtype != np.uint8 or bits.ndim != 1 or not 0 < len(bits) <= MOST_SKETCH_BYTES:
             raise PeerError("the peer's sketch is not an array of bytes within the limit")
         evidence = learn_evidence(bits, party.owner.graph, link)
         model, earlier = without_sketches(party.learner.best.model)
@@ -100,10 +115,9 @@ class Sketch(Exchange):
         return Outcome(candidate, {"weight": weight})
 
 
-def _shared_keys(party: Party) -> np.ndarray:
+def _shared_keys(graph: KnowledgeGraph, links: list[Link]) -> np.ndarray:
     """Of the triples that some peer can name, under the sender's own names: so each has one bit."""
-    graph = party.owner.graph
     shared = torch.zeros(len(graph.train), dtype=torch.bool)
-    for link in party.links.values():
+    for link in links:
         shared |= link.covers(graph.train)
     return triple_keys(graph, graph.train[shared])

@@ -1,5 +1,7 @@
 """What the exchanges of vectors share: packing them, and merging them in."""
 
+import hashlib
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -10,6 +12,7 @@ from torch_geometric_fair.federated import tables
 from torch_geometric_fair.federated.alignment import Link, Pairs
 from torch_geometric_fair.federated.exchanges.base import Exchange, Outcome, Party, expect
 from torch_geometric_fair.federated.messages import (
+    Batch,
     Message,
     PeerError,
     Vectors,
@@ -17,6 +20,7 @@ from torch_geometric_fair.federated.messages import (
     check_places,
 )
 from torch_geometric_fair.metrics import csls
+from torch_geometric_fair.privacy.ledger import VECTORS, Charge
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.triples import renumbered
 
@@ -59,6 +63,15 @@ class VectorExchange(Exchange):
                 "merge; federate the plain model, and wrap the result"
             )
 
+    def epsilon_of(self, message: Message) -> float | None:
+        return math.inf if isinstance(message, Vectors | Batch) else None
+
+    def _record(self, party: Party, link: Link, parcel: Parcel) -> None:
+        digest = hashlib.sha256(link.peer.encode())
+        for part in (*parcel.entities, *parcel.relations, parcel.triples):
+            digest.update(part.contiguous().numpy().data)
+        party.owner.ledger._release(digest.hexdigest(), Charge(VECTORS, link.peer, None, 1))
+
     def _pack(self, party: Party, link: Link) -> Parcel:
         """Only what training has seen: any other row is noise."""
         model, graph = party.learner.best.model, party.owner.graph
@@ -78,6 +91,8 @@ class VectorExchange(Exchange):
     def _unpack(self, link: Link, reply: Message, channels: int | None = None) -> Parcel:
         sent = expect(Vectors, reply)
         check_floats("entities", sent.entities, None, channels)
+        if sent.entities.shape[1] == 0:
+            raise PeerError("the peer's entities have the wrong shape, with no channels")
         has_relations = sent.relations.shape[1:] != (0,)
         check_floats("relations", sent.relations, None, sent.entities.shape[1] * has_relations)
         if sent.triples.shape[1:] != (3,):

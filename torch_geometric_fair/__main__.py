@@ -1,0 +1,5 @@
+import sys
+
+from torch_geometric_fair.cli.main import main
+
+sys.exit(main())

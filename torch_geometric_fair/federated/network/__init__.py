@@ -1,0 +1,1 @@
+"""One owner on a machine of its own. It needs the extra ``[federated]``."""
