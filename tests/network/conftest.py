@@ -49,7 +49,7 @@ class Organisation:
         self.config.write_text(self.config.read_text().replace(old, new, 1))
 
     def start(self, *arguments, crash=None):
-        job = (self.folder, arguments, crash)
+        job = (self.folder, ["peer", "peer.toml", "--out", "out", *arguments], crash)
         self.process = self._context.Process(target=tapped_peer.run, args=job, daemon=True)
         self.process.start()
         return self

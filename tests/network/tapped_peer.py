@@ -32,7 +32,7 @@ def run(folder, arguments, crash):
     Contact.respond = lambda self, frames: recorded(respond(self, frames))
     if crash:
         plan_crash(*crash)
-    sys.exit(main(["peer", "peer.toml", "--out", "out", "--threads", "1", *arguments]))
+    sys.exit(main([*arguments, "--threads", "1"]))
 
 
 def plan_crash(place, name, number, is_after):
