@@ -3,7 +3,7 @@ BIN := .venv/bin
 ENV := .venv/installed
 NETWORK := torch_geometric_fair/federated/network
 
-.PHONY: demo federation-demo test test-long lint schema test-sparse benchmark-glove
+.PHONY: demo federation-demo test test-long lint schema test-sparse benchmark-glove benchmark-skip-gram papers
 
 demo: $(ENV)
 	$(BIN)/pyg-fair demo
@@ -36,6 +36,14 @@ benchmark-%: $(ENV)
 
 benchmark-glove: $(ENV) .venv-grape/installed
 	$(BIN)/python -m benchmarks.glove_speed .venv-grape/bin/python
+
+benchmark-skip-gram: $(ENV) .venv-grape/installed
+	$(BIN)/python -m benchmarks.skip_gram_speed .venv-grape/bin/python
+
+papers: paper-blogs paper-theorem paper-shilling paper-fan paper-popularity
+
+paper-%: $(ENV)
+	$(BIN)/python -m benchmarks.papers.$*
 
 .venv-grape/installed:
 	$(PYTHON) -m venv .venv-grape

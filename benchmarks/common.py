@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import pytorch_lightning as pl
 import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 OUT = Path("out/benchmarks")
@@ -54,6 +56,21 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print()
     for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def save_figure(figure: Figure, name: str) -> None:
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    OUT.mkdir(parents=True, exist_ok=True)
+    figure.savefig(OUT / f"{name}.png", dpi=110)
+    print(f"\nFigure: {OUT / name}.png")
+
+
+def plot_band(axes: Axes, x: Sequence[float], runs: Any, label: str) -> None:
+    """The mean over the runs, which are the rows, with one standard deviation on each side."""
+    mean, deviation = np.mean(runs, axis=0), np.std(runs, axis=0, ddof=1)
+    (line,) = axes.plot(x, mean, "o-", markersize=3, label=label)
+    axes.fill_between(x, mean - deviation, mean + deviation, color=line.get_color(), alpha=0.15)
 
 
 def simple_pairs(edges: np.ndarray) -> np.ndarray:

@@ -3,20 +3,15 @@
 Usage: python -m benchmarks.glove_speed PYTHON_WITH_ENSMALLEN
 """
 
-import gzip
-import os
-import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch_geometric.data import Data
 
-from benchmarks import common
+from benchmarks import astro, common
 from torch_geometric_fair.lightning import GloVeDataModule, GloVeModule
 from torch_geometric_fair.nn import GloVe
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
@@ -24,20 +19,6 @@ from torch_geometric_fair.transforms import RandomWalkCooccurrence
 GRAPE_RATES = (0.01, 0.05, 0.15)  # it diverges from 0.3 on
 GRAPE_REPEATS, REPEATS = 3, 7
 WALKS = RandomWalkCooccurrence(walk_length=40, walks_per_node=10, window_size=10)
-
-
-def run_grape(python: str, pairs: np.ndarray, rate: float, threads: int) -> dict[str, np.ndarray]:
-    with tempfile.TemporaryDirectory() as folder:
-        edges, result = Path(folder, "edges.csv"), Path(folder, "result.npz")
-        np.savetxt(edges, pairs, fmt="%d", delimiter=",")
-        script = Path(__file__).with_name("grape_glove.py")
-        subprocess.run(
-            [python, script, edges, result, str(rate), "0.75", "10"],
-            env={**os.environ, "RAYON_NUM_THREADS": str(threads)},
-            check=True,
-        )
-        run = dict(np.load(result))
-    return {**run, "sum": run["center"] + run["context"]}
 
 
 def fit(counts: GloVeDataModule, metadata: torch.Tensor | None = None) -> GloVe:
@@ -66,26 +47,24 @@ def time_ours(graph: Data) -> tuple[dict[tuple[str, int], list[float]], torch.Te
 
 
 def main(python: str) -> None:
-    with gzip.open(common.data_folder() / "ca-astroph-lcc" / "astro-ph-cc1.jlg") as file:
-        pairs = common.simple_pairs(np.loadtxt(file, delimiter=",", skiprows=1, dtype=int) - 1)
-    nodes = np.unique(pairs)
-    train, held = common.split_pairs(pairs, seed=0)
-    held_parts = zip(np.array_split(held, 2), (0, 1), strict=True)
-    valid, test = ((part, common.non_edges(pairs, nodes, seed)) for part, seed in held_parts)
+    graph, valid, test = astro.split()
+    train = graph.edge_index.T.numpy()
 
     # GRAPE gets its best rate, table and score on validation edges. We run on our defaults.
     choices = {}
     for rate in GRAPE_RATES:
-        run = run_grape(python, train, rate, threads=2)
+        run = astro.run_grape(python, "glove", train, rate, 10, threads=2)
         for table in ("center", "sum"):
             for cosine in (True, False):
                 choices[rate, table, cosine] = common.edge_auc(run[table], *valid, cosine)
     rate, table, cosine = max(choices, key=choices.__getitem__)
     print(f"GRAPE: rate {rate}, table {table!r}, {'cosine' if cosine else 'dot product'}")
 
-    times, vectors = time_ours(Data(edge_index=torch.from_numpy(train).T, num_nodes=len(nodes)))
+    times, vectors = time_ours(graph)
     for threads in (1, 2):
-        runs = [run_grape(python, train, rate, threads) for _ in range(GRAPE_REPEATS)]
+        runs = [
+            astro.run_grape(python, "glove", train, rate, 10, threads) for _ in range(GRAPE_REPEATS)
+        ]
         times["GRAPE", threads] = [float(run["seconds"]) for run in runs]
 
     rows = []

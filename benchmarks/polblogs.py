@@ -19,6 +19,7 @@ from sklearn.svm import SVC
 from torch_geometric.data import Data
 
 from benchmarks import common
+from torch_geometric_fair.datasets import PoliticalBlogs
 from torch_geometric_fair.lightning import GloVeDataModule, GloVeModule
 from torch_geometric_fair.metrics import metadata_leakage
 from torch_geometric_fair.nn import GloVe, match_groups
@@ -41,9 +42,8 @@ FORMS = {
 
 
 def main() -> None:
-    folder = common.data_folder() / "polblogs-monet"
-    ids, party = np.loadtxt(folder / "memberships.txt", dtype=int).T
-    pairs = common.simple_pairs(np.searchsorted(ids, np.loadtxt(folder / "graph.txt", dtype=int)))
+    blogs = PoliticalBlogs(common.data_folder() / "polblogs-monet")[0]
+    party, pairs = blogs.sensitive.numpy(), common.simple_pairs(blogs.edge_index.T.numpy())
 
     def within(candidates: np.ndarray) -> np.ndarray:
         return candidates[party[candidates[:, 0]] == party[candidates[:, 1]]]
@@ -53,15 +53,15 @@ def main() -> None:
     results = defaultdict(lambda: defaultdict(list))
     for seed in SEEDS:
         train, held = common.split_pairs(pairs, seed)
-        uniform = within(common.non_edges(pairs, np.arange(len(ids)), seed))
+        uniform = within(common.non_edges(pairs, np.arange(len(party)), seed))
         by_degree = within(common.non_edges(pairs, train.ravel(), seed))
-        graph = Data(edge_index=torch.from_numpy(train).T, num_nodes=len(ids))
+        graph = Data(edge_index=torch.from_numpy(train).T, num_nodes=len(party))
         counts = GloVeDataModule(graph, RandomWalkCooccurrence(40, 80, 10, seed=seed), seed=seed)
         folds = StratifiedKFold(5, shuffle=True, random_state=seed)
         embeddings = {}
         for name, options in FORMS.items():
             torch.manual_seed(seed)
-            model = GloVe(len(ids), 16, None if options is None else party, **(options or {}))
+            model = GloVe(len(party), 16, None if options is None else party, **(options or {}))
             common.trainer(epochs=5).fit(GloVeModule(model), counts)
             embeddings[name] = model().detach()
         for name in ("MONET", "MONET, `keep_mean`"):

@@ -44,6 +44,14 @@ def test_without_debiasing_the_attribute_is_only_audited(run, files, model):
     assert report["before"] is None
 
 
+@pytest.mark.parametrize("model", ["deepwalk", "node2vec --q 0.5 --num-negatives 3"])
+def test_skip_gram_takes_monet(run, files, model):
+    report = run("embed", *files, "--sensitive", "sex", "--model", *model.split(), *QUICK)
+    assert report["before"]["leakage"]["strongest_probe_auc"] > 0.95
+    assert report["leakage"]["relative_leakage"] < 1e-6
+    assert report["utility"]["link_auc_within"]["sex"]["value"] > 0.65
+
+
 def test_a_seed_repeats_a_run(run, files):
     def vectors(seed):
         assert run("embed", "edges.csv", "--seed", seed, "--holdout", 0, *QUICK)["leakage"] is None
@@ -74,6 +82,8 @@ def test_audit_agrees_with_the_run_that_made_the_embeddings(run, files):
         ("other.csv --nodes nodes.csv --sensitive sex", "matches a node of other.csv"),
         ("edges.csv --sensitive sex", "--nodes and --sensitive go together"),
         ("edges.csv --debias monet", "need --nodes and --sensitive"),
+        ("edges.csv --model deepwalk --q 2", "need --model node2vec"),
+        ("edges.csv --num-negatives 2", "does not apply to --model glove"),
         ("edges.csv --dim 0", "--dim"),
         ("edges.csv --lr 1000 --dim 8", "training diverged"),
         ("spaced.csv --word2vec", "cannot hold an id with a space"),
@@ -114,6 +124,7 @@ def test_political_blogs(run, data_folder):
     assert report["verdict"].startswith("Linear leakage is gone, but")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("edges", "nodes", "column", "classes"),
     [
@@ -131,6 +142,7 @@ def test_defaults_on_real_graphs(run, data_folder, edges, nodes, column, classes
     assert report["utility"]["link_auc"]["low"] > 0.6
 
 
+@pytest.mark.long
 def test_defaults_on_a_large_graph_without_an_attribute(run, data_folder, write):
     packed = (data_folder / "ca-astroph-lcc" / "astro-ph-cc1.jlg").read_bytes()
     report = run("embed", write("astro.csv", gzip.decompress(packed).partition(b"\n")[2]))

@@ -65,6 +65,7 @@ def test_a_graph_too_small_to_split_says_that_nothing_was_measured(run, write):
     assert "1 triples with a literal" in report["notes"][0]
 
 
+@pytest.mark.long
 def test_defaults_on_fb15k_237(run, data_folder):
     train, valid, test = (
         data_folder / "fb15k-237" / f"{split}.txt.gz" for split in ("train", "valid", "test")

@@ -8,6 +8,7 @@ from torch_geometric.nn import GraphSAGE
 
 from tests.helpers import people_graph, planted_graph, trainer, with_masks
 from torch_geometric_fair.lightning import (
+    AdversarialGloVeModule,
     FANDataModule,
     FANModule,
     GloVeDataModule,
@@ -18,8 +19,10 @@ from torch_geometric_fair.lightning import (
     NodeClassifierModule,
     PPATDataModule,
     PPATModule,
+    SkipGramDataModule,
+    SkipGramModule,
 )
-from torch_geometric_fair.nn import FANFilter, GloVe, MONETProjection
+from torch_geometric_fair.nn import FANFilter, GloVe, MONETProjection, SkipGram
 from torch_geometric_fair.nn.kge import TransH
 from torch_geometric_fair.privacy import PPATClient, PPATHost
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
@@ -34,6 +37,14 @@ def glove(processes):
     module = GloVeModule(GloVe(120, 8, data.group).double(), fused=False)
     feed = GloVeDataModule(data, RandomWalkCooccurrence(10, 5, 3), batch_size=1000 // processes)
     fitter(processes, 2).fit(module, feed)
+    return module.state_dict()
+
+
+def skip_gram(processes):
+    data = planted_graph(121)  # so that one process has no walk in the last step
+    module = SkipGramModule(SkipGram(121, 8, data.group).double())
+    walks = RandomWalkCooccurrence(10, 1, 3)
+    fitter(processes, 2).fit(module, SkipGramDataModule(data, walks, batch_size=40 // processes))
     return module.state_dict()
 
 
@@ -65,6 +76,7 @@ JOBS = {
     "sparse kge": lambda processes: kge(processes, wrapped=False),
     "wrapped kge": lambda processes: kge(processes, wrapped=True),
     "glove": glove,
+    "skip-gram": skip_gram,
     "whole graph": lambda processes: classifier(processes, sampled=False),
     "mini-batches": lambda processes: classifier(processes, sampled=True),
 }
@@ -76,6 +88,15 @@ def fan():
     module = FANModule(FANFilter(8, 16))
     fitter(2, 2).fit(module, FANDataModule(data.x, data.group, batch_size=16))
     return {**module.state_dict(), "filtered": module(data.x)}
+
+
+def adversary():
+    data = planted_graph()
+    module = AdversarialGloVeModule(GloVe(120, 8), data.group)
+    fitter(2, 1).fit(
+        module, GloVeDataModule(data, RandomWalkCooccurrence(10, 5, 3), batch_size=500)
+    )
+    return module.state_dict()
 
 
 def refuse_ppat():
@@ -91,7 +112,7 @@ def run(name, processes):
 
 if __name__ == "__main__":
     results = {name: run(name, 2) for name in JOBS}
-    results["fan"] = fan()
+    results |= {"fan": fan(), "adversary": adversary()}
     torch.save(results, f"{sys.argv[1]}/{torch.distributed.get_rank()}.pt")
     refuse_ppat()
     torch.distributed.barrier()

@@ -9,7 +9,7 @@ def test_two_processes_give_the_one_process_result(tmp_path):
     first, second = (torch.load(tmp_path / f"{rank}.pt", weights_only=True) for rank in (0, 1))
     torch.testing.assert_close(first, second, equal_nan=True)
 
-    fan = first.pop("fan")
+    fan, _ = first.pop("fan"), first.pop("adversary")
     assert fan["filter.out.weight"].any()
     assert probe_accuracy(fan["filtered"], planted_graph(400).group) < 0.6
     expected = {name: ddp_jobs.run(name, 1) for name in ddp_jobs.JOBS}

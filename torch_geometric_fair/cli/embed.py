@@ -11,6 +11,8 @@ from torch_geometric_fair.utils.errors import InputError
 class Model(StrEnum):
     glove = "glove"
     glove_meta = "glove-meta"
+    deepwalk = "deepwalk"
+    node2vec = "node2vec"
 
 
 class Debias(StrEnum):
@@ -26,7 +28,9 @@ def embed(
     edges: Annotated[Path, Argument(help="An edge list: source, target and perhaps a weight.")],
     nodes: Annotated[Path | None, Option(help=options.NODES_HELP)] = None,
     sensitive: Annotated[list[str] | None, Option(help=options.SENSITIVE_HELP)] = None,
-    model: Annotated[Model, Option(help="glove-meta models the attribute apart.")] = Model.glove,
+    model: Annotated[
+        Model, Option(help="glove-meta models the attribute apart; node2vec takes --p and --q.")
+    ] = Model.glove,
     debias: Annotated[
         Debias | None, Option(help="Default: monet if an attribute is named. none only audits it.")
     ] = None,
@@ -44,8 +48,12 @@ def embed(
         float,
         Option(min=0, max=0.5, help="Share of edges that test utility. 0 saves a training run."),
     ] = 0.1,
-    epochs: Annotated[int, _training("Passes over the co-occurrences.", min=1)] = 5,
-    lr: Annotated[float, _training("The learning rate.")] = 0.1,
+    epochs: Annotated[
+        int | None, _training("Default: 5 for GloVe, 1 for the others.", min=1)
+    ] = None,
+    lr: Annotated[
+        float | None, _training("The learning rate. Default: 0.1 for GloVe, else 0.2.")
+    ] = None,
     walks_per_node: Annotated[
         int | None, _training("Default: 80 on small graphs, down to 10 on large ones.", min=1)
     ] = None,
@@ -56,6 +64,10 @@ def embed(
     directed: Annotated[bool, _training("Follow edges in their direction only.")] = False,
     max_entries_per_row: Annotated[
         int | None, _training("Counts kept for a node. Default: 100 million over all.", min=1)
+    ] = None,
+    num_negatives: Annotated[
+        int | None,
+        _training("Random nodes for each pair, in skip-gram. Default: 5.", min=1, max=100),
     ] = None,
     weight_column: Annotated[
         str | None, Option(help="The edge list's weight column.", rich_help_panel=options.FILES)
@@ -86,6 +98,12 @@ def embed(
         raise InputError("--strength and --keep-mean need --debias monet and an attribute")
     if weight_column is not None and not weights:
         raise InputError("--weight-column and --no-weights contradict each other")
+    is_skip_gram = model in (Model.deepwalk, Model.node2vec)
+    if (max_entries_per_row if is_skip_gram else num_negatives) is not None:
+        option = "--max-entries-per-row" if is_skip_gram else "--num-negatives"
+        raise InputError(f"{option} does not apply to --model {model}")
+    if model is Model.deepwalk and (p, q) != (1, 1):
+        raise InputError("deepwalk's walks are uniform; --p and --q need --model node2vec")
     options.use_threads(threads)
 
     from torch_geometric_fair.io.edge_list import read_edge_list
@@ -116,6 +134,7 @@ def embed(
         q=q,
         directed=directed,
         max_entries_per_row=max_entries_per_row,
+        num_negatives=num_negatives,
         holdout=holdout,
         seed=seed,
     )

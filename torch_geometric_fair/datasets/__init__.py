@@ -3,14 +3,18 @@ from torch_geometric_fair.datasets.knowledge_graph import KnowledgeGraph
 from torch_geometric_fair.datasets.nifty import Bail, Credit, German
 from torch_geometric_fair.datasets.ogb_knowledge_graph import OGBKnowledgeGraph
 from torch_geometric_fair.datasets.ogb_node import OGBNodeDataset
+from torch_geometric_fair.datasets.paper_graphs import AstroPh, MovieLensBipartite, PoliticalBlogs
 
 __all__ = [
     "NBA",
+    "AstroPh",
     "Bail",
     "Credit",
     "German",
     "KnowledgeGraph",
+    "MovieLensBipartite",
     "OGBKnowledgeGraph",
     "OGBNodeDataset",
     "Pokec",
+    "PoliticalBlogs",
 ]

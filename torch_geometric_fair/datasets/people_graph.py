@@ -1,58 +1,30 @@
 import random
-from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import torch
-from torch_geometric.data import Data, InMemoryDataset, download_url
-from torch_geometric.utils import remove_self_loops, to_undirected
+from torch_geometric.data import Data
 
+from torch_geometric_fair.datasets.published_graph import PublishedGraph, Transform, simple_edges
 from torch_geometric_fair.io.edge_list import positions, read_edge_list
-from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.io.table import HeaderChoice, Table, read_table
 from torch_geometric_fair.utils.errors import InputError
 
-Transform = Callable[[Data], Data]
 
+class PeopleGraph(PublishedGraph):
+    """A node table and an edge list, with a split."""
 
-class PeopleGraph(InMemoryDataset):
-    """One graph from a node table and an edge list. Nothing is cached: parsing is quick."""
-
-    _url: str
     _train_nodes: int
     _balanced_split: bool
 
     def __init__(
         self, root: str | PathLike[str], transform: Transform | None = None, *, seed: int = 20
     ) -> None:
-        super().__init__(str(root), transform)
-        data = self._read()
+        super().__init__(root, transform)
+        data = self._data
         data.train_mask, data.val_mask, data.test_mask = self._split(data.y.numpy(), seed)
-        self.data, self.slices = self.collate([data])
-
-    def _read(self) -> Data:
-        raise NotImplementedError
-
-    def _find(self, name: str) -> Path | None:
-        places = (
-            Path(folder, name + end) for folder in (self.root, self.raw_dir) for end in ("", ".gz")
-        )
-        return next((path for path in places if path.is_file()), None)
-
-    def _fetch(self, name: str) -> Path:
-        if (path := self._find(name)) is not None:
-            return path
-        try:
-            with staged(Path(self.raw_dir)) as stage:
-                download_url(f"{self._url}/{name}", str(stage))
-        except OSError as error:
-            raise InputError(
-                f"{name} is not in {self.root}, and {self._url}/{name} could not be "
-                f"downloaded: {error}"
-            ) from error
-        return Path(self.raw_dir, name)
 
     def _table(self, name: str) -> Table:
         return read_table(self._fetch(name), HeaderChoice(forced=True))
@@ -95,7 +67,7 @@ def read_edges(path: Path, ids: pl.Series) -> np.ndarray:
 
 
 def people_graph(x: np.ndarray, edges: np.ndarray, y: np.ndarray, sensitive: np.ndarray) -> Data:
-    edge_index = to_undirected(remove_self_loops(torch.from_numpy(edges))[0], num_nodes=len(x))
+    edge_index = simple_edges(edges, len(x))
     return Data(
         x=torch.tensor(x, dtype=torch.float32).contiguous(),
         edge_index=edge_index,

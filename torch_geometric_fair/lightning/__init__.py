@@ -1,3 +1,4 @@
+from torch_geometric_fair.lightning.adversarial_glove_module import AdversarialGloVeModule
 from torch_geometric_fair.lightning.fan_data_module import FANDataModule
 from torch_geometric_fair.lightning.fan_module import FANModule
 from torch_geometric_fair.lightning.glove_data_module import GloVeDataModule
@@ -8,8 +9,11 @@ from torch_geometric_fair.lightning.node_classifier_data_module import NodeClass
 from torch_geometric_fair.lightning.node_classifier_module import NodeClassifierModule
 from torch_geometric_fair.lightning.ppat_data_module import PPATDataModule
 from torch_geometric_fair.lightning.ppat_module import PPATModule
+from torch_geometric_fair.lightning.skip_gram_data_module import SkipGramDataModule
+from torch_geometric_fair.lightning.skip_gram_module import SkipGramModule
 
 __all__ = [
+    "AdversarialGloVeModule",
     "FANDataModule",
     "FANModule",
     "GloVeDataModule",
@@ -20,4 +24,6 @@ __all__ = [
     "NodeClassifierModule",
     "PPATDataModule",
     "PPATModule",
+    "SkipGramDataModule",
+    "SkipGramModule",
 ]

@@ -10,9 +10,9 @@ from torch_geometric.data import Data
 from torch_geometric_fair.kernels.sparse_rows import RowSource, from_coordinates
 from torch_geometric_fair.kernels.tiles import Tiles, cut_into_tiles
 from torch_geometric_fair.lightning.base_module import rank_and_world_size
-from torch_geometric_fair.lightning.glove_kernel_step import Round
-from torch_geometric_fair.lightning.glove_module import GloVeModule
+from torch_geometric_fair.lightning.glove_module import Round
 from torch_geometric_fair.lightning.step_stream import StepStream
+from torch_geometric_fair.lightning.tables_module import check_some_met, takes_kernel
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 from torch_geometric_fair.utils.checks import check_at_least, check_pairs
 from torch_geometric_fair.utils.errors import InputError
@@ -48,16 +48,7 @@ class GloVeDataModule(pl.LightningDataModule):
         self.seed = seed
 
     def train_dataloader(self) -> StepStream:
-        module = self.trainer.lightning_module if self.trainer else None
-        if isinstance(module, GloVeModule):
-            if module.model.num_nodes != self.data.num_nodes:
-                raise InputError(
-                    f"the model has {module.model.num_nodes} nodes, "
-                    f"but the graph has {self.data.num_nodes}"
-                )
-            if module.uses_kernel:
-                return self._rounds()
-        return self._batches()
+        return self._rounds() if takes_kernel(self.trainer, self.data) else self._batches()
 
     @cached_property
     def _pairs(self) -> tuple[Tensor, Tensor]:
@@ -69,7 +60,7 @@ class GloVeDataModule(pl.LightningDataModule):
         num_nodes = self.data.num_nodes
         source: RowSource
         if type(self.transform) is RandomWalkCooccurrence:
-            source = self.transform._walk(self.data)
+            source = self.transform._counter(self.data)
         else:
             source = from_coordinates(self._pairs[0].numpy(), self._pairs[1].numpy(), num_nodes)
         return cut_into_tiles(source, num_nodes, torch.get_num_threads(), self.seed)
@@ -77,7 +68,7 @@ class GloVeDataModule(pl.LightningDataModule):
     def _rounds(self) -> StepStream:
         """An epoch visits every tile once, as the diagonals of a grid with shuffled columns."""
         tiles, size = self._tiles, len(self._tiles.blocks)
-        _check_not_empty(len(tiles))
+        check_some_met(len(tiles))
 
         def plan_epoch(epoch: int) -> Callable[[int], Round]:
             generator = np.random.default_rng([self.seed, epoch])
@@ -88,7 +79,7 @@ class GloVeDataModule(pl.LightningDataModule):
 
     def _batches(self) -> StepStream:
         index, counts = self._pairs
-        _check_not_empty(len(counts))
+        check_some_met(len(counts))
         rank, ranks = rank_and_world_size(self.trainer)
         size = self.batch_size * ranks
 
@@ -118,8 +109,3 @@ def _check_cooccurrences(data: Data) -> None:
         )
     if not ((counts > 0) & counts.isfinite()).all():
         raise InputError("cooccurrence_weight must be finite and above 0")
-
-
-def _check_not_empty(num_pairs: int) -> None:
-    if num_pairs == 0:
-        raise InputError("no two counted nodes met on a walk, so there is nothing to train on")

@@ -1,17 +1,25 @@
-import torch
 from torch import Tensor
 
-from torch_geometric_fair.lightning.base_module import BaseModule, finished_step
-from torch_geometric_fair.lightning.glove_kernel_step import GloVeKernelStep, Round
-from torch_geometric_fair.lightning.row_adagrad import RowAdagrad
+from torch_geometric_fair.kernels.glove import train_tile
+from torch_geometric_fair.kernels.threads import thread_map
+from torch_geometric_fair.kernels.tiles import Tiles
+from torch_geometric_fair.lightning.base_module import finished_step
+from torch_geometric_fair.lightning.tables_module import TablesModule
 from torch_geometric_fair.nn import GloVe
-from torch_geometric_fair.utils.checks import check_positive
-
-# An error of 100 in a log count. Adagrad's bounded steps keep a lost run finite for a long time.
-_DIVERGED_LOSS = 1e4
 
 
-class GloVeModule(BaseModule):
+class Round:
+    """Tiles that share no block: block ``i`` of the centres with ``context_blocks[i]``.
+
+    Not a dataclass, whose fields Lightning would search for tensors at every step.
+    """
+
+    def __init__(self, tiles: Tiles, context_blocks: list[int]) -> None:
+        self.tiles = tiles
+        self.context_blocks = context_blocks
+
+
+class GloVeModule(TablesModule):
     """Trains a :class:`GloVe` with row-wise Adagrad, and logs the mean ``train_loss`` of a pair.
 
     Checkpoints hold no metadata, so pass the model again:
@@ -23,43 +31,22 @@ class GloVeModule(BaseModule):
         fused: Use the fused kernel where it applies. See :attr:`uses_kernel`.
     """
 
+    _kernel_model = GloVe
+    model: GloVe
+
     def __init__(self, model: GloVe, lr: float = 0.1, fused: bool = True) -> None:
-        super().__init__()
-        check_positive(lr=lr)
-        self.save_hyperparameters(ignore="model")
-        self.model = model
-        self.lr = lr
-        self.fused = fused
-        self._kernel_step: GloVeKernelStep | None = None
-
-    @property
-    def uses_kernel(self) -> bool:
-        """Whether this fit runs on the fused kernel.
-
-        That takes one CPU process, float32, a :class:`GloVe` that is not a subclass, the default
-        optimiser, and no frozen parameter, gradient clipping or accumulation.
-        """
-        optimizer = self._kernel_optimizer()
-        has_one_rate = optimizer is not None and len(optimizer.param_groups) == 1
-        return self.fused and type(self.model) is GloVe and has_one_rate
-
-    def forward(self, index: Tensor | None = None) -> Tensor:
-        return self.model(index)
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return RowAdagrad(self.parameters(), lr=self.lr, initial_sum=1.0)
-
-    def on_train_start(self) -> None:
-        optimizer = self._kernel_optimizer()
-        self._kernel_step = None if optimizer is None else GloVeKernelStep(self.model, optimizer)
+        super().__init__(model, lr, fused)
 
     def training_step(self, batch: Round | tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
-        if isinstance(batch, Round):
-            assert self._kernel_step is not None
-            total, pairs = self._kernel_step(batch)
-            loss = finished_step(total)
-        else:
-            loss, pairs = self.model.loss(*batch), len(batch[1])
-        self._record_loss(loss, pairs, _DIVERGED_LOSS)
-        # DDP averages the gradients of the processes, and the loss is a sum.
-        return loss * self.trainer.world_size
+        return self._logged(*self._loss_and_pairs(batch))
+
+    def _loss_and_pairs(self, batch: Round | tuple[Tensor, Tensor]) -> tuple[Tensor, int]:
+        if not isinstance(batch, Round):
+            return self.model.loss(*batch), len(batch[1])
+        x_max, alpha = self.model.x_max, self.model.alpha
+        with self._kernel_sides() as (sides, lr):
+            results = thread_map(
+                lambda blocks: train_tile(batch.tiles, blocks, sides, lr, x_max, alpha),
+                enumerate(batch.context_blocks),
+            )
+        return finished_step(sum(loss for loss, _ in results)), sum(n for _, n in results)

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,10 +17,15 @@ from torch_geometric_fair.io.edge_list import EdgeList
 from torch_geometric_fair.io.embeddings import check_word2vec_ids, write_npz, write_word2vec
 from torch_geometric_fair.io.node_table import NodeAttributes
 from torch_geometric_fair.io.staging import staged
-from torch_geometric_fair.lightning import GloVeDataModule, GloVeModule
+from torch_geometric_fair.lightning import (
+    GloVeDataModule,
+    GloVeModule,
+    SkipGramDataModule,
+    SkipGramModule,
+)
 from torch_geometric_fair.lightning.quiet_fit import fit
 from torch_geometric_fair.metrics.link_prediction import hold_out_edges
-from torch_geometric_fair.nn import GloVe
+from torch_geometric_fair.nn import GloVe, SkipGram
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 from torch_geometric_fair.utils.attributes import Attribute
 from torch_geometric_fair.utils.span import Span
@@ -27,6 +33,8 @@ from torch_geometric_fair.utils.span import Span
 # Small graphs need many walks from each node; on large ones they only cost time.
 _AUTO_TOTAL_WALKS = 400_000
 _AUTO_WALKS_PER_NODE = (10, 80)
+_GLOVE, _SKIP_GRAM = {"epochs": 5, "lr": 0.1}, {"epochs": 1, "lr": 0.2, "num_negatives": 5}
+Feed = GloVeDataModule | SkipGramDataModule
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,8 @@ class EmbedSettings:
     strength: float = 1.0
     keep_mean: bool = False
     dim: int = 128
-    epochs: int = 5
-    lr: float = 0.1
+    epochs: int | None = None
+    lr: float | None = None
     walks_per_node: int | None = None
     walk_length: int = 40
     window_size: int = 10
@@ -45,23 +53,33 @@ class EmbedSettings:
     q: float = 1.0
     directed: bool = False
     max_entries_per_row: int | None = None
+    num_negatives: int | None = None
     holdout: float = 0.1
     seed: int = 0
+
+    @property
+    def is_skip_gram(self) -> bool:
+        return self.model in ("deepwalk", "node2vec")
+
+    def completed(self, num_nodes: int) -> "EmbedSettings":
+        walks = int(np.clip(_AUTO_TOTAL_WALKS // num_nodes, *_AUTO_WALKS_PER_NODE))
+        defaults = {"walks_per_node": walks, **(_SKIP_GRAM if self.is_skip_gram else _GLOVE)}
+        missing: Any = {k: v for k, v in defaults.items() if getattr(self, k) is None}
+        return replace(self, **missing)
 
 
 @dataclass(frozen=True)
 class _Embedder:
     edges: EdgeList
     attributes: list[Attribute]
-    settings: EmbedSettings
+    settings: Any  # an EmbedSettings with nothing missing
     progress: bool
 
-    def count(self, kept: np.ndarray) -> GloVeDataModule:
+    def count(self, kept: np.ndarray) -> Feed:
         edges, settings = self.edges, self.settings
         data = Data(edge_index=torch.from_numpy(edges.index[:, kept]), num_nodes=len(edges.ids))
         if edges.weight is not None:
             data.edge_weight = torch.from_numpy(edges.weight[kept])
-        assert settings.walks_per_node is not None
         transform = RandomWalkCooccurrence(
             settings.walk_length,
             settings.walks_per_node,
@@ -72,19 +90,25 @@ class _Embedder:
             max_entries_per_row=settings.max_entries_per_row or "auto",
             seed=settings.seed,
         )
+        if settings.is_skip_gram:
+            negatives = settings.num_negatives
+            return SkipGramDataModule(data, transform, num_negatives=negatives, seed=settings.seed)
         return GloVeDataModule(data, transform, seed=settings.seed)
 
-    def train(self, counts: GloVeDataModule, debias: bool, label: str) -> Tensor:
+    def train(self, counts: Feed, debias: bool, label: str) -> Tensor:
         settings = self.settings
         torch.manual_seed(settings.seed)
-        model = GloVe(
+        kind, training = (
+            (SkipGram, SkipGramModule) if settings.is_skip_gram else (GloVe, GloVeModule)
+        )
+        model: Any = kind(
             counts.data.num_nodes,
             settings.dim,
             self.attributes if debias or settings.model == "glove-meta" else None,
             strength=settings.strength if debias else 0.0,
             keep_mean=settings.keep_mean,
         )
-        fit(GloVeModule(model, settings.lr), counts, settings.epochs, label, self.progress)
+        fit(training(model, settings.lr), counts, settings.epochs, label, self.progress)
         return model().detach()
 
 
@@ -105,9 +129,7 @@ def embed(
         check_word2vec_ids(ids)
     if debias:
         Span(attributes, intercept=True, keep_mean=False)  # refuses bad attributes before the work
-    if settings.walks_per_node is None:
-        walks = np.clip(_AUTO_TOTAL_WALKS // len(edges.ids), *_AUTO_WALKS_PER_NODE)
-        settings = replace(settings, walks_per_node=int(walks))
+    settings = settings.completed(len(edges.ids))
     embedder = _Embedder(edges, attributes, settings, progress)
 
     linked = np.full(edges.index.shape[1], True) if edges.weight is None else edges.weight > 0

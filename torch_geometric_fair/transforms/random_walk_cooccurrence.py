@@ -16,7 +16,8 @@ _AUTO_TOTAL_ENTRIES = 100_000_000
 
 
 class RandomWalkCooccurrence(BaseTransform):
-    r"""Counts how often nodes meet on random walks: the input of :class:`GloVe`.
+    r"""Counts how often nodes meet on random walks: the input of :class:`GloVe`. It also
+    describes the walks of a :class:`SkipGramDataModule`.
 
     Two nodes :math:`k \le` ``window_size`` steps apart in a walk add :math:`1/k` to
     :math:`C_{ij}` and :math:`C_{ji}`. The result is ``data.cooccurrence_index`` ``[2, nnz]``,
@@ -76,12 +77,21 @@ class RandomWalkCooccurrence(BaseTransform):
         self.seed = seed
 
     def forward(self, data: Data) -> Data:
-        index, weight = to_coordinates(self._walk(data), data.num_nodes)
+        index, weight = to_coordinates(self._counter(data), data.num_nodes)
         data.cooccurrence_index = torch.from_numpy(index)
         data.cooccurrence_weight = torch.from_numpy(weight)
         return data
 
-    def _walk(self, data: Data) -> RowCounter:
+    @property
+    def _window(self) -> int:
+        return min(self.window_size, self.walk_length)
+
+    def _counter(self, data: Data) -> RowCounter:
+        walks, num_nodes = self._walks(data), data.num_nodes
+        cap = self._cap(int(self._counted_nodes(data, num_nodes).sum()))
+        return RowCounter(walks, num_nodes, self._window, cap)
+
+    def _walks(self, data: Data) -> np.ndarray:
         if not isinstance(data, Data):
             raise InputError(
                 f"expected a Data object, got {type(data).__name__}; "
@@ -94,9 +104,7 @@ class RandomWalkCooccurrence(BaseTransform):
         self._check_size(num_nodes)
         edge_index, values = as_edges(adjacency, num_nodes)
         graph = weighted_csr(edge_index, self._weights(data, values), num_nodes, self.directed)
-        keep = self._counted_nodes(data, num_nodes)
-
-        walks = random_walks(
+        return random_walks(
             graph.indptr,
             graph.indices,
             graph.data,
@@ -104,11 +112,9 @@ class RandomWalkCooccurrence(BaseTransform):
             walks_per_node=self.walks_per_node,
             p=self.p,
             q=self.q,
-            keep=keep,
+            keep=self._counted_nodes(data, num_nodes),
             seed=self.seed,
         )
-        window = min(self.window_size, self.walk_length)
-        return RowCounter(walks, num_nodes, window, self._cap(int(keep.sum())))
 
     def _check_size(self, num_nodes: int) -> None:
         places = num_nodes * self.walks_per_node * (self.walk_length + 1)

@@ -1,4 +1,4 @@
-"""One epoch of GRAPE's GloVe. Runs in the peers' environment, which has no torch."""
+"""One epoch of GRAPE's GloVe or skip-gram. Runs in the peers' environment, which has no torch."""
 
 import sys
 import time
@@ -7,7 +7,7 @@ import numpy as np
 from ensmallen import Graph, models
 
 if __name__ == "__main__":
-    edges, result, learning_rate, alpha, x_max = sys.argv[1:]
+    name, edges, result, learning_rate, walks = sys.argv[1:]
     graph = Graph.from_csv(
         directed=False,
         edge_path=edges,
@@ -19,17 +19,20 @@ if __name__ == "__main__":
         verbose=False,
     )
     graph.enable()  # GRAPE's own speed-up, at the price of memory
-    model = models.GloVe(
+    kind, extra = {
+        "glove": (models.GloVe, {"alpha": 0.75, "maximum_cooccurrence_count_threshold": 10}),
+        "skip-gram": (models.SkipGram, {"number_of_negative_samples": 5}),
+    }[name]
+    model = kind(
         embedding_size=128,
         epochs=1,
         walk_length=41,  # it counts nodes, not steps
-        iterations=10,
+        iterations=int(walks),
         window_size=10,
         learning_rate=float(learning_rate),
-        alpha=float(alpha),
-        maximum_cooccurrence_count_threshold=int(x_max),
         random_state=1,
         verbose=False,
+        **extra,
     )
     start = time.perf_counter()
     center, context = model.fit_transform(graph)

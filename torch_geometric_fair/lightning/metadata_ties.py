@@ -1,4 +1,4 @@
-"""One training step of :class:`GloVe` on the fused kernel."""
+"""MONET for kernels that update one row at a time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,58 +6,30 @@ from contextlib import contextmanager
 import numpy as np
 from torch import Tensor
 
-from torch_geometric_fair.kernels.glove import Side, train_tile
+from torch_geometric_fair.kernels.glove import Side
 from torch_geometric_fair.kernels.low_rank import add_product, coefficients
 from torch_geometric_fair.kernels.threads import thread_map
-from torch_geometric_fair.kernels.tiles import Tiles
-from torch_geometric_fair.lightning.row_adagrad import RowAdagrad
-from torch_geometric_fair.nn import GloVe
+from torch_geometric_fair.nn.paired_tables import PairedTables
 
 
-class Round:
-    """Tiles that share no block: block ``i`` of the centres with ``context_blocks[i]``.
+class MetadataTies:
+    """Lets a step make sparse updates, and then restores what ties the nodes together.
 
-    Not a dataclass, whose fields Lightning would search for tensors at every step.
-    """
-
-    def __init__(self, tiles: Tiles, context_blocks: list[int]) -> None:
-        self.tiles = tiles
-        self.context_blocks = context_blocks
-
-
-class GloVeKernelStep:
-    """Runs a round of sparse updates, and then restores what ties the nodes together.
-
-    Within a round each node moves freely, its rows of X and Y included. Afterwards the movement
+    Within a step each node moves freely, its rows of X and Y included. Afterwards the movement
     of U and V is projected off the metadata, and that of X and Y onto it, into T₁ and T₂.
     """
 
-    def __init__(self, model: GloVe, optimizer: RowAdagrad) -> None:
+    def __init__(self, model: PairedTables) -> None:
         self._model = model
-        self._optimizer = optimizer
         if model._span is not None:
             self._basis, self._dual = _narrow(model._span.basis), _narrow(model._span.dual)
             self._coordinates = model._coordinates.numpy()
             self._least_squares = np.linalg.pinv(self._coordinates, rcond=1e-6)
 
-    def __call__(self, batch: Round) -> tuple[float, int]:
-        """Returns the summed loss and the number of pairs."""
-        model, lr = self._model, self._optimizer.param_groups[0]["lr"]
-        sides = (
-            self._side(model.center, model.center_bias),
-            self._side(model.context, model.context_bias),
-        )
+    @contextmanager
+    def kept(self, sides: tuple[Side, Side]) -> Iterator[None]:
         with self._metadata_tied(sides), self._projected(sides):
-            results = thread_map(
-                lambda blocks: train_tile(batch.tiles, blocks, sides, lr, model.x_max, model.alpha),
-                enumerate(batch.context_blocks),
-            )
-        return sum(loss for loss, _ in results), sum(pairs for _, pairs in results)
-
-    def _side(self, table: Tensor, bias: Tensor) -> Side:
-        metadata = np.zeros((len(table), self._model.metadata_dim), np.float32)
-        sums = (self._optimizer.sums(parameter).numpy() for parameter in (table, bias))
-        return Side(table.detach().numpy(), metadata, bias.detach().numpy(), *sums)
+            yield
 
     @contextmanager
     def _metadata_tied(self, sides: tuple[Side, Side]) -> Iterator[None]:
