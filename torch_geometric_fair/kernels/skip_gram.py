@@ -208,7 +208,7 @@ def _gather(
             vectors[slot, dim + c] = side.metadata[held[slot], c]
 
 
-@part
+@inline
 def _score(
     u: np.ndarray,
     i: int,
@@ -243,7 +243,7 @@ def _to_slopes(scores: np.ndarray, weights: np.ndarray, count: int) -> float:
     return loss
 
 
-@part
+@inline
 def _spread(
     u: np.ndarray,
     u_slope: np.ndarray,
