@@ -3,7 +3,9 @@ BIN := .venv/bin
 ENV := .venv/installed
 NETWORK := torch_geometric_fair/federated/network
 
-.PHONY: demo federation-demo test test-long lint schema test-sparse benchmark-glove benchmark-skip-gram papers
+# Timings must not overlap.
+.NOTPARALLEL:
+.PHONY: demo federation-demo test test-long test-install test-lowest lint schema test-sparse benchmarks benchmark-glove benchmark-skip-gram papers
 
 demo: $(ENV)
 	$(BIN)/pyg-fair demo
@@ -16,6 +18,16 @@ test: lint
 
 test-long: $(ENV)
 	$(BIN)/pytest -m long --numprocesses 2 --dist worksteal
+
+test-install: $(ENV)
+	$(BIN)/pytest -m install
+
+# The tests on the lowest versions that pyproject.toml allows. It downloads several GB.
+test-lowest: $(ENV)
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(BIN)/python -m tests.lowest_versions > .venv-lowest/requirements.txt
+	.venv-lowest/bin/pip install --quiet --requirement .venv-lowest/requirements.txt --editable .
+	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal
 
 schema: $(ENV)
 	$(BIN)/python -m grpc_tools.protoc --proto_path=$(NETWORK) \
@@ -30,6 +42,8 @@ $(ENV): requirements-dev.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements-dev.txt --editable .
 	touch $@
+
+benchmarks: benchmark-glove benchmark-skip-gram benchmark-kge-speed
 
 benchmark-%: $(ENV)
 	$(BIN)/python -m benchmarks.$(subst -,_,$*)

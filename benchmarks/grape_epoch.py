@@ -15,7 +15,6 @@ if __name__ == "__main__":
         edge_list_header=False,
         sources_column_number=0,
         destinations_column_number=1,
-        edge_list_numeric_node_ids=True,
         verbose=False,
     )
     graph.enable()  # GRAPE's own speed-up, at the price of memory
@@ -36,4 +35,6 @@ if __name__ == "__main__":
     )
     start = time.perf_counter()
     center, context = model.fit_transform(graph)
-    np.savez(result, seconds=time.perf_counter() - start, center=center, context=context)
+    seconds = time.perf_counter() - start
+    rows = np.argsort(np.array(graph.get_node_names(), int))  # GRAPE numbers the nodes its own way
+    np.savez(result, seconds=seconds, center=center[rows], context=context[rows])

@@ -21,7 +21,7 @@ from torch_geometric_fair.lightning import SkipGramDataModule, SkipGramModule
 from torch_geometric_fair.nn import SkipGram
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
-RATES = {"Ours": (0.1, 0.2, 0.4), "gensim": (0.025, 0.05, 0.1), "GRAPE": (0.01, 0.04, 0.15)}
+RATES = {"Ours": (0.1, 0.2, 0.4), "gensim": (0.025, 0.05, 0.1), "GRAPE": (0.005, 0.01, 0.04)}
 SETTINGS = ((1, 2), (3, 2), (10, 2), (3, 1))  # walks for each node, and threads
 
 

@@ -1,4 +1,9 @@
-"""Mini-batches on two processes. The projection's statistics are summed over both."""
+"""Mini-batches on two processes of each machine. The projection's statistics are summed over all.
+
+Usage: python ddp.py [MACHINES]
+"""
+
+import sys
 
 import pytorch_lightning as pl
 from graphs import people
@@ -14,6 +19,7 @@ if __name__ == "__main__":
     feed = NodeClassifierDataModule(data, batch_size=50, num_neighbors=[10, 10])
     trainer = pl.Trainer(
         accelerator="cpu",
+        num_nodes=int(sys.argv[1]) if sys.argv[1:] else 1,
         devices=2,
         strategy="ddp",
         max_epochs=10,

@@ -1,8 +1,10 @@
 """Graphs, trainers and independent answers that several test files use."""
 
 import os
+import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -101,22 +103,33 @@ def probe_accuracy(embeddings, classes, model=None):
     ).mean()
 
 
-def run_python(*arguments, cwd):
-    """Runs a script in a process of its own, as DDP needs, and returns what it printed."""
+def run_python(*arguments, cwd, nodes=1):
+    """Runs a script in a process for each of DDP's nodes, and returns what the first printed."""
     paths = [str(ROOT), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    # Left to itself, the first process would listen for the others on every interface.
+    listener = socket.create_server(("127.0.0.1", 0))
+    host, port = listener.getsockname()
+    store = torch.distributed.TCPStore(
+        host, port, is_master=True, master_listen_fd=listener.detach()
+    )
     environment = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join(str(ROOT / path) for path in paths),
         "GLOO_SOCKET_IFNAME": "lo",
         "OMP_NUM_THREADS": "1",
+        "MASTER_ADDR": host,
+        "MASTER_PORT": str(store.port),
+        "TORCHELASTIC_USE_AGENT_STORE": "True",
     }
-    done = subprocess.run(
-        [sys.executable, *map(str, arguments)],
-        cwd=cwd,
-        env=environment,
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+
+    def run(rank):
+        command, own = [sys.executable, *map(str, arguments)], {"NODE_RANK": str(rank)}
+        return subprocess.run(
+            command, cwd=cwd, env=environment | own, capture_output=True, text=True, timeout=400
+        )
+
+    with ThreadPoolExecutor(nodes) as pool:
+        results = list(pool.map(run, range(nodes)))
+    for done in results:
+        assert done.returncode == 0, done.stdout + done.stderr
+    return results[0].stdout

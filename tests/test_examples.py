@@ -6,13 +6,19 @@ import pytest
 from tests.helpers import ROOT, run_python
 
 
-@pytest.mark.parametrize("name", ["full_batch", "mini_batch", "heterogeneous", "ddp"])
+@pytest.mark.parametrize(
+    ("name", "nodes"),
+    [
+        *((name, 1) for name in ("full_batch", "mini_batch", "heterogeneous", "ddp")),
+        pytest.param("ddp", 2, marks=pytest.mark.long),
+    ],
+)
 def test_an_example_ends_with_a_useful_classifier_and_a_small_gap(
-    name, tmp_path, monkeypatch, capsys
+    name, nodes, tmp_path, monkeypatch, capsys
 ):
     script = ROOT / "examples" / f"{name}.py"
     if name == "ddp":
-        printed = run_python(script, cwd=tmp_path)
+        printed = run_python(script, nodes, cwd=tmp_path, nodes=nodes)
     else:
         monkeypatch.chdir(tmp_path)
         monkeypatch.syspath_prepend(script.parent)

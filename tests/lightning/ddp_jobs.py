@@ -29,7 +29,9 @@ from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
 
 def fitter(processes, epochs):
-    return trainer(epochs, devices=processes, strategy="ddp" if processes > 1 else "auto")
+    return trainer(
+        epochs, num_nodes=processes, devices=1, strategy="ddp" if processes > 1 else "auto"
+    )
 
 
 def glove(processes):

@@ -4,8 +4,8 @@ from tests.helpers import planted_graph, probe_accuracy, run_python
 from tests.lightning import ddp_jobs
 
 
-def test_two_processes_give_the_one_process_result(tmp_path):
-    run_python(ddp_jobs.__file__, tmp_path, cwd=tmp_path)
+def test_two_nodes_give_the_one_process_result(tmp_path):
+    run_python(ddp_jobs.__file__, tmp_path, cwd=tmp_path, nodes=2)
     first, second = (torch.load(tmp_path / f"{rank}.pt", weights_only=True) for rank in (0, 1))
     torch.testing.assert_close(first, second, equal_nan=True)
 

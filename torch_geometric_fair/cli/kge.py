@@ -35,8 +35,12 @@ def kge(
     model: Annotated[Model, Option(help="The translation model.")] = Model.transe,
     dim: Annotated[int, Option(min=1, max=4096, help="Dimensions of an embedding.")] = 128,
     holdout: Annotated[
-        float, Option(min=0, max=0.4, help="Share of TRAIN for each split that is not given.")
-    ] = 0.05,
+        float | None,
+        Option(min=0, max=0.4, help="Share of TRAIN for each missing split. Default: up to 0.05."),
+    ] = None,
+    max_ranked: Annotated[
+        int | None, Option(min=1, help="Triples ranked in a split. Default: 5e9 / entities.")
+    ] = None,
     epochs: Annotated[
         int | None, Option(min=1, help="At most. Default: 30, and up to 150 on small graphs.")
     ] = None,
@@ -67,6 +71,7 @@ def kge(
         negatives=negatives,
         sampling=sampling.value,
         holdout=holdout,
+        max_ranked=max_ranked,
         seed=seed,
     )
     graph = KnowledgeGraph.from_files(train, valid, test)

@@ -28,6 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return app(list(arguments) or ["--help"], prog_name="pyg-fair", standalone_mode=False) or 0
     except (InputError, DivergenceError) as error:
         message = str(error)
+    except MemoryError as error:
+        message = f"the memory ran out. {error}"
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except typer.TyperException as error:

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from torch_geometric_fair.io.rows import is_parquet, open_text, read_parquet
-from torch_geometric_fair.io.table import HeaderChoice, read_table
+from torch_geometric_fair.io.table import HeaderChoice, parse_numbers, read_table
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.memory import check_file_fits
 
 
 def write_npz(path: Path, ids: pl.Series, embeddings: np.ndarray) -> None:
@@ -51,7 +52,10 @@ def read_embeddings(path: Path, header: HeaderChoice) -> tuple[pl.Series, np.nda
 def _read_npz(path: Path) -> tuple[pl.Series, np.ndarray]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+            check_file_fits(path, sum(each.file_size for each in zipfile.ZipFile(file).infolist()))
             return pl.Series(arrays["ids"].astype(str).ravel()), arrays["embeddings"]
+    except InputError:
+        raise
     except (KeyError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} must be an npz file with arrays 'ids' (text or integers, not Python objects) "
@@ -61,18 +65,21 @@ def _read_npz(path: Path) -> tuple[pl.Series, np.ndarray]:
 
 def _read_word2vec(path: Path) -> tuple[pl.Series, np.ndarray] | None:
     with open_text(path) as file:
-        shape = re.fullmatch(r"(\d+) (\d+)", file.readline().strip())
+        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+        first = next((line for _, line in lines if not line.startswith("#")), "")
+        shape = re.fullmatch(r"(\d+)[ \t]+(\d+)", first.strip())
         if shape is None:
             return None
         count, dim = map(int, shape.groups())
         ids, rows = [], []
-        for number, line in enumerate(file, start=2):
-            if not line.strip():
-                continue
-            name, *values = line.rstrip().split(" ")
+        for number, line in lines:
+            name, _, numbers = line.replace("\t", " ").lstrip(" ").partition(" ")
+            values = numbers.replace(",", ".").split()
             try:
                 rows.append(np.array(values, dtype=np.float32).reshape(dim))
             except ValueError:
+                if name.startswith("#"):  # with numbers it is an id, and without a comment
+                    continue
                 raise InputError(
                     f"{path}, line {number}: expected an id and {dim} numbers"
                 ) from None
@@ -99,5 +106,10 @@ def _read_vector_column(path: Path) -> tuple[pl.Series, np.ndarray] | None:
 
 def _read_columns(path: Path, header: HeaderChoice) -> tuple[pl.Series, np.ndarray]:
     table = read_table(path, header)
-    columns = [table.numbers(column) for column in range(1, table.width)]
-    return table.ids(0)[0], pl.DataFrame(columns).to_numpy()
+    (ids,), width = table.ids(0), table.width
+    if 2 * (parse_numbers(ids) % 1 != 0).sum() > len(ids):
+        raise InputError(f"{path}: the first column must hold ids, but holds numbers like {ids[0]}")
+    is_unnamed = table.names is None or table.names[-1] == ""
+    width -= is_unnamed and (table.cells.to_series(width - 1) == "").all()  # a trailing separator
+    columns = [table.numbers(column) for column in range(1, width)]
+    return ids, pl.DataFrame(columns).to_numpy()

@@ -84,9 +84,11 @@ def _parse_column(
     table: Table, column: int, kind: str, unknown: list[str] | None
 ) -> tuple[Attribute, list[str]]:
     name, text = table.title(column), table.cells.to_series(column)
-    folded = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-    markers = MISSING if unknown is None else ["", *(marker.strip().lower() for marker in unknown)]
-    known = ~folded.is_in(markers)
+    folded, markers = (
+        _folded(text),
+        _folded(pl.Series(MISSING if unknown is None else ["", *unknown])),
+    )
+    known = ~folded.is_in(markers.implode())
     numbers = parse_numbers(text)
     distinct = numbers.filter(known).drop_nulls().unique()
     all_numbers = numbers.filter(known).is_finite().fill_null(False).all()
@@ -113,6 +115,12 @@ def _parse_column(
     values[known.to_numpy()] = (keys.rank("dense") - 1).to_numpy()
     labels = classes["text"].list.first().to_list()
     return Attribute(torch.from_numpy(values), True, name, labels), notes
+
+
+def _folded(text: pl.Series) -> pl.Series:
+    """Without spaces and invisible marks. By way of capitals, so that ß is ss."""
+    plain = text.str.normalize("NFKC").str.replace_all(r"[\s\p{Cc}\p{Cf}]", "")
+    return plain.str.to_uppercase().str.to_lowercase()
 
 
 def _check_repeats(table: Table, ids: pl.Series, column: int, attribute: Attribute) -> None:

@@ -15,10 +15,12 @@ from pathlib import Path
 import polars as pl
 
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.memory import check_file_fits
 
 _WHITESPACE = " "
 _SEPARATORS = ("\t", ";", ",", "|", _WHITESPACE)
-_COMMENT = re.compile(r"\s*[#%]([#%\s]|$)")  # "#tag" may be an id, so it is not a comment
+# "#tag" may be an id, so it is a comment only among ids that are numbers.
+_COMMENT, _MARKED = re.compile(r"\s*[#%]([#%\s]|$)"), re.compile(r"\s*[#%]")
 _SAMPLE_LINES = 200
 _CELLS_PER_CHUNK = 1_000_000
 
@@ -37,6 +39,7 @@ def is_parquet(path: Path) -> bool:
 
 @contextmanager
 def open_text(path: Path) -> Iterator[io.TextIOBase]:
+    check_file_fits(path)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
@@ -51,6 +54,7 @@ def open_text(path: Path) -> Iterator[io.TextIOBase]:
 
 
 def read_parquet(path: Path) -> pl.DataFrame:
+    check_file_fits(path)
     try:
         with path.open("rb") as file:  # polars would take a name for a glob or a URL
             return pl.read_parquet(file)
@@ -67,17 +71,33 @@ def read_rows(path: Path, triples: bool = False) -> Rows:
         return Rows(cells, pl.int_range(1, len(cells) + 1, eager=True), [], frame.columns)
 
     with open_text(path) as file:
-        sample = list(islice(filter(str.strip, _lines(file, triples)), _SAMPLE_LINES))
+        lines = iter(file) if triples else _uncommented(file)
+        sample = list(islice(filter(str.strip, lines), _SAMPLE_LINES))
     if not sample:
         raise InputError(f"{path} is empty")
-    separator, width = _find_separator(sample, triples)
+    unmarked = [line for line in sample if not _MARKED.match(line)]
+    ids_are_numbers = not triples and {x.lstrip()[0].isdigit() for x in unmarked[1:]} == {True}
+    separator, width = _find_separator(unmarked if ids_are_numbers else sample, triples)
     with open_text(path) as file:
-        return _collect(path, _records(path, file, separator, triples), width)
+        lines = iter(file) if triples else _uncommented(file)
+        if ids_are_numbers:
+            header = _marked_header(sample, unmarked[0], separator, width)
+            lines = _uncommented(file, _MARKED, header)
+        return _collect(path, _records(path, lines, separator, triples), width)
 
 
-def _lines(file: io.TextIOBase, triples: bool) -> Iterator[str]:
+def _uncommented(
+    file: io.TextIOBase, comment: re.Pattern[str] = _COMMENT, header: str | None = None
+) -> Iterator[str]:
     """Comments become empty lines, so that line numbers stay right."""
-    return iter(file) if triples else ("\n" if _COMMENT.match(line) else line for line in file)
+    return ("\n" if comment.match(line) and line != header else line for line in file)
+
+
+def _marked_header(sample: list[str], first_row: str, separator: str, width: int) -> str | None:
+    """A line such as ``#id,gender``, right above the numbers."""
+    above = sample[: sample.index(first_row)][-1:]
+    fits = [len(row) for row in _reader(iter(above), separator, False, False)] == [width]
+    return above[0] if fits and first_row.lstrip()[0].isdigit() else None
 
 
 def _reader(
@@ -115,9 +135,9 @@ def _find_separator(sample: list[str], triples: bool) -> tuple[str, int]:
 
 
 def _records(
-    path: Path, file: io.TextIOBase, separator: str, triples: bool
+    path: Path, lines: Iterator[str], separator: str, triples: bool
 ) -> Iterator[tuple[int, list[str]]]:
-    reader = _reader(_lines(file, triples), separator, triples, strict=True)
+    reader = _reader(lines, separator, triples, strict=True)
     line = 1
     try:
         for row in reader:

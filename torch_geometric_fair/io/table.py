@@ -13,6 +13,8 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?", "unknown")
 SOURCE_NAMES = ("source", "src", "from", "head", "u", "start")
 TARGET_NAMES = ("target", "dst", "dest", "destination", "to", "tail", "v", "end")
 _ID_NAMES = ("id", "node", "name", "user", "vertex", "item", "entity")
+# Three zeros could be thousands.
+_FLOAT_ENDING = r"[.,](0{1,2}|0{4,})|([.,]\d+)?[eE]\+\d+"
 _MAX_TITLE_ROWS = 5
 _SAMPLE_ROWS = 1000
 _SAMPLE_COLUMNS = 50
@@ -62,7 +64,7 @@ class Table:
         raise InputError(f"{self.path} has no column {wanted!r}; {known}")
 
     def ids(self, *columns: int) -> list[pl.Series]:
-        """Ids are opaque text, unless a program has written every one of them as a float."""
+        """Ids are opaque text, unless all are whole numbers and some are written as floats."""
         found = [self.cells.to_series(column) for column in columns]
         for column, ids in zip(columns, found, strict=True):
             self.refuse(ids == "", column, "is empty")
@@ -92,11 +94,13 @@ class Table:
 
 
 def _whole_floats_as_integers(ids: pl.Series) -> pl.Series:
-    if not ids.str.contains(r"^\d+\.(0|\d+[eE][-+]\d+)$").all():
+    if ids.str.contains(r"^\d+$").all() or not ids.str.contains(rf"^\d+({_FLOAT_ENDING})?$").all():
         return ids
-    numbers = ids.cast(pl.Float64)
-    is_exact = ((numbers == numbers.floor()) & (numbers < 2**53)).all()
-    return numbers.cast(pl.Int64).cast(pl.String) if is_exact else ids
+    is_float = ~ids.str.contains(r"^\d+$")
+    numbers = parse_numbers(ids.set(~is_float, None))
+    if not ((numbers == numbers.floor()) & (numbers < 2**53)).all():
+        return ids
+    return numbers.cast(pl.Int64).cast(pl.String).zip_with(is_float, ids)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import pyoxigraph
 from torch_geometric_fair.io.rows import Rows, read_rows
 from torch_geometric_fair.io.table import Table, plain_name
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.memory import check_file_fits
 
 COLUMNS = ("head", "relation", "tail")
 _NAMES = (
@@ -120,6 +121,7 @@ def _column_order(names: list[str]) -> list[int] | None:
 
 def _read_rdf(path: Path, syntax: pyoxigraph.RdfFormat) -> NamedTriples:
     """Names are IRIs, and ``_:`` with a label or a number for blank nodes."""
+    check_file_fits(path)
     rows, literals = [], 0
     blanks: dict[str, str] = {}
 

@@ -10,6 +10,7 @@ from torch_geometric_fair.kernels.threads import spans, thread_map
 
 MAX_PLACES = 2**32 - 1
 _PREFETCH_DISTANCE = 8
+_ROUGH_SHIFT = 21  # leaves a float's exponent and two bits
 
 
 class RowCounter:
@@ -69,7 +70,7 @@ def _add(sums: np.ndarray, bitmap: np.ndarray, pages: np.ndarray, node: int, amo
     column = np.uint64(np.uint32(node))
     sums[column] += amount
     bitmap[column >> np.uint64(6)] |= np.uint64(1) << (column & np.uint64(63))
-    pages[column >> np.uint64(12)] = True
+    pages[column >> np.uint64(12)] |= np.uint64(1) << (column >> np.uint64(6) & np.uint64(63))
 
 
 @inline
@@ -79,17 +80,35 @@ def _drain(
     """Moves the row into ``nodes`` and ``values``, in ascending order. Returns its length."""
     size = 0
     for page in range(len(pages)):
-        if not pages[page]:
-            continue
-        pages[page] = False
-        for word in range(64 * page, 64 * page + 64):
+        words, pages[page] = pages[page], 0
+        while words:
+            word = np.uint64(64 * page) + trailing_zeros(words)
+            words &= words - np.uint64(1)
             bits, bitmap[word] = bitmap[word], 0
             while bits:
-                node = np.uint64(64 * word) + trailing_zeros(bits)
+                node = np.uint64(64) * word + trailing_zeros(bits)
                 nodes[size], values[size], sums[node] = node, sums[node], 0.0
                 size += 1
                 bits &= bits - np.uint64(1)
     return size
+
+
+@kernel
+def _drop_smallest(nodes: np.ndarray, values: np.ndarray, cap: int) -> int:
+    """A rough first cut, by the leading bits, which keeps ``cap`` or more. Returns how many."""
+    bits, tally = values.view(np.uint32), np.zeros(2 ** (31 - _ROUGH_SHIFT), np.int32)
+    for each in bits:
+        tally[each >> np.uint32(_ROUGH_SHIFT)] += 1
+    least, kept = len(tally), 0
+    while kept < cap:
+        least -= 1
+        kept += tally[least]
+    place = np.uint64(0)
+    for i in range(len(values)):
+        is_kept = bits[i] >> np.uint32(_ROUGH_SHIFT) >= least
+        nodes[place], values[place] = nodes[i], values[i]
+        place += np.uint64(is_kept)
+    return kept
 
 
 @kernel
@@ -143,9 +162,9 @@ def _count_rows(
     counts: np.ndarray,
 ) -> int:
     num_nodes, width, flat = len(pointer) - 1, walks.shape[1], walks.reshape(-1)
-    # The row being counted: its sums, a bit for each column in use, a flag for each 4,096 columns.
+    # The row being counted: its sums, a bit for each column in use, and a bit for each 64 of those.
     sums = np.zeros(num_nodes + 1)
-    pages = np.zeros(num_nodes // 4096 + 1, np.bool_)
+    pages = np.zeros(num_nodes // 4096 + 1, np.uint64)
     bitmap = np.zeros(64 * len(pages), np.uint64)
     nodes, values = np.empty(num_nodes + 1, np.int32), np.empty(num_nodes + 1, np.float32)
     closeness = 1.0 / np.arange(1, window + 1)
@@ -165,6 +184,7 @@ def _count_rows(
         if size and nodes[size - 1] == num_nodes:  # the filler of short walks
             size -= 1
         if size > cap:
+            size = _drop_smallest(nodes[:size], values[:size], cap)
             _keep_largest(nodes[:size], values[:size], cap)
             size = cap
         for i in range(size):

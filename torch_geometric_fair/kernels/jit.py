@@ -1,6 +1,7 @@
 """The compiler settings that every kernel shares."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -11,7 +12,10 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiles on first use, caches on disk, and runs without the GIL."""
-    return numba.njit(function, nogil=True, cache=True, error_model="numpy", fastmath=_FAST_MATH)
+    compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
+    with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
+        compiled.enable_caching()
+    return compiled
 
 
 def part(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -8,6 +8,8 @@ from torch_geometric_fair.kernels.threads import spans, thread_map
 
 # Rejection sampling stalls at extreme p or q, so after this many tries a step is drawn directly.
 _MAX_REJECTIONS = 32
+# Walks advance side by side, so that their cache misses overlap.
+_ABREAST = 32
 
 Graph = tuple[np.ndarray, np.ndarray, np.ndarray]  # row pointer, neighbours, running weights
 
@@ -119,19 +121,31 @@ def _walk(
 ) -> None:
     pointer = graph[0]
     num_nodes, width = len(keep), walks.shape[1]
-    for walk in range(len(walks)):
-        state = open_stream(key, first_walk + walk)
-        node, previous, filled = (first_walk + walk) % num_nodes, -1, 0
+    states, (nodes, previous, filled) = (
+        np.empty(_ABREAST, np.uint64),
+        np.empty((3, _ABREAST), np.int64),
+    )
+    for first in range(0, len(walks), _ABREAST):
+        count = min(_ABREAST, len(walks) - first)
+        for i in range(count):
+            states[i] = open_stream(key, first_walk + first + i)
+            nodes[i], previous[i], filled[i] = (first_walk + first + i) % num_nodes, -1, 0
         for step in range(width):
-            if keep[node]:
-                walks[walk, filled] = node
-                filled += 1
-            if step == width - 1 or pointer[node] == pointer[node + 1]:
-                break
-            if previous < 0 or (back == 1.0 and away == 1.0):
-                state, following = _first_order_step(graph, node, state)
-            else:
-                state, following = _second_order_step(graph, previous, node, back, away, state)
-            previous, node = node, following
-        for place in range(filled, width):
-            walks[walk, place] = num_nodes
+            for i in range(count):
+                node = nodes[i]
+                if node < 0:
+                    continue
+                walks[first + i, filled[i]] = node
+                filled[i] += keep[np.uint64(node)]
+                if step == width - 1 or pointer[np.uint64(node)] == pointer[np.uint64(node + 1)]:
+                    nodes[i] = -1
+                elif previous[i] < 0 or (back == 1.0 and away == 1.0):
+                    states[i], nodes[i] = _first_order_step(graph, node, states[i])
+                else:
+                    states[i], nodes[i] = _second_order_step(
+                        graph, previous[i], node, back, away, states[i]
+                    )
+                previous[i] = node
+        for i in range(count):
+            for place in range(filled[i], width):
+                walks[first + i, place] = num_nodes

@@ -9,7 +9,6 @@ from threading import Event
 from typing import Any
 
 import pytorch_lightning as pl
-from pytorch_lightning.utilities.exceptions import SIGTERMException
 from tqdm import tqdm
 
 
@@ -43,8 +42,6 @@ def stopping_on(stop: Event) -> Iterator[None]:
     token = _stop.set(stop)
     try:
         yield
-    except SIGTERMException as error:  # Lightning may see the signal first
-        raise StoppedError from error
     finally:
         _stop.reset(token)
 
@@ -83,7 +80,10 @@ def fit(
             enable_progress_bar=False,
             **options,
         )
-        trainer.fit(module, data)
+        try:
+            trainer.fit(module, data)
+        except SystemExit as error:  # Lightning's answer to Ctrl-C, and to SIGTERM with status 0
+            raise KeyboardInterrupt from error
 
 
 def validation_interval(epochs: int, longest: int) -> int:

@@ -27,7 +27,9 @@ from torch_geometric_fair.lightning.quiet_fit import fit
 from torch_geometric_fair.metrics.link_prediction import hold_out_edges
 from torch_geometric_fair.nn import GloVe, SkipGram
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
+from torch_geometric_fair.transforms.random_walk_cooccurrence import row_cap
 from torch_geometric_fair.utils.attributes import Attribute
+from torch_geometric_fair.utils.memory import check_memory
 from torch_geometric_fair.utils.span import Span
 
 # Small graphs need many walks from each node; on large ones they only cost time.
@@ -130,6 +132,7 @@ def embed(
     if debias:
         Span(attributes, intercept=True, keep_mean=False)  # refuses bad attributes before the work
     settings = settings.completed(len(edges.ids))
+    _check_fits(len(edges.ids), edges.index.shape[1], settings)
     embedder = _Embedder(edges, attributes, settings, progress)
 
     linked = np.full(edges.index.shape[1], True) if edges.weight is None else edges.weight > 0
@@ -164,6 +167,24 @@ def embed(
             write_word2vec(stage / "embeddings.txt", ids, matrix)
         report.save(stage)
     return report
+
+
+def _check_fits(num_nodes: int, num_edges: int, settings: Any) -> None:
+    """The factors are bytes, measured with ``benchmarks/scale.py``."""
+    places = num_nodes * settings.walks_per_node * (settings.walk_length + 1)
+    cap = row_cap(settings.max_entries_per_row or "auto", num_nodes)
+    entries = (
+        0 if settings.is_skip_gram else min(cap * num_nodes, 2 * settings.window_size * places)
+    )
+    needs = {
+        "--dim": 36 * num_nodes * settings.dim,
+        "--walks-per-node": (4 if settings.is_skip_gram else 8) * places,
+        "--max-entries-per-row": 16 * entries,
+    }
+    vectors, walks, counts = needs.values()
+    # GloVe's walks are gone by the time that the vectors are in use.
+    most = vectors + walks if settings.is_skip_gram else max(vectors, walks) + counts
+    check_memory("this job", most + 80 * num_edges, f"lower {max(needs, key=needs.__getitem__)}")
 
 
 def _notes(settings: EmbedSettings, held_edges: int, edgeless_nodes: int) -> list[str]:

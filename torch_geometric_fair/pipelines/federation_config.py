@@ -5,7 +5,7 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from torch_geometric_fair.federated import PPAT, Procrustes, Sketch
 from torch_geometric_fair.federated.exchanges.base import Exchange
@@ -22,7 +22,17 @@ _Epsilon = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 class Section(BaseModel):
     # A misspelt privacy setting must not pass as an absent one.
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_case(cls, section: Any) -> Any:
+        if not isinstance(section, dict):
+            return section
+        folded = {key.lower(): value for key, value in section.items()}
+        if len(folded) < len(section):
+            raise ValueError("has a setting twice, in different letter case")
+        return folded
 
 
 class OwnerConfig(Section):
@@ -123,4 +133,5 @@ def _describe(problem: Any) -> str:
     if place == "exchange":
         return 'exchange must be "sketch", "procrustes" or "ppat"; there is no default'
     words = {"missing": "is missing", "extra_forbidden": "is not a setting"}
-    return f"{place} {words.get(problem['type']) or problem['msg'].removeprefix('Input ')}"
+    said = problem["msg"].removeprefix("Input ").removeprefix("Value error, ")
+    return f"{place or 'it'} {words.get(problem['type'], said)}"

@@ -1,12 +1,14 @@
 """From triples to a trained model, its entities' embeddings and a report."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pytorch_lightning as lightning
 import torch
+from torch import Tensor
 
 from torch_geometric_fair.audit.kge_report import KGEReport
 from torch_geometric_fair.datasets import KnowledgeGraph
@@ -16,13 +18,17 @@ from torch_geometric_fair.lightning import KGEDataModule, KGEModule
 from torch_geometric_fair.lightning.quiet_fit import fit, validation_interval
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel, TransD, TransE, TransH, TransR
+from torch_geometric_fair.utils.memory import check_memory
 from torch_geometric_fair.utils.triples import is_among
 
 MODELS = {"transe": TransE, "transh": TransH, "transr": TransR, "transd": TransD}
 # Validation is noisy, and on a small graph an epoch changes little.
 _TRIPLES_PER_VALIDATION = 500_000
 _EPOCHS_PER_VALIDATION = (2, 10)
-_VALIDATIONS = 15
+_VALIDATIONS, _VALID_TRIPLES = 15, 3000
+_HOLDOUT = 0.05
+# A ranking scores every entity, so on a large graph a sample of the triples has to do.
+_SCORES_PER_SPLIT, _FEWEST_RANKED = 5 * 10**9, 1000
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,8 @@ class KGESettings:
     weight_decay: float = 0.0
     negatives: int = 64
     sampling: Any = "uniform"
-    holdout: float = 0.05
+    holdout: float | None = None
+    max_ranked: int | None = None
     seed: int = 0
 
 
@@ -58,12 +65,26 @@ class _Curves(lightning.Callback):
 def embed_knowledge_graph(
     read: KnowledgeGraph, settings: KGESettings, out: Path, progress: bool = False
 ) -> KGEReport:
-    graph, notes = _with_all_splits(read, settings)
+    check_fits(read, settings.model, settings.dim, "--dim")
+    most = settings.max_ranked or max(_SCORES_PER_SPLIT // read.num_nodes, _FEWEST_RANKED)
+    holdout = (
+        min(_HOLDOUT, most / len(read.train)) if settings.holdout is None else settings.holdout
+    )
+    settings = replace(settings, holdout=holdout, max_ranked=most)
+    graph, notes = _with_all_splits(read, holdout, settings.seed)
+    ranked = {
+        split: _sample(getattr(graph, split), most, settings.seed) for split in ("valid", "test")
+    }
+    if max(len(graph.valid), len(graph.test)) > most:
+        notes.append(f"At most {most:,} triples of a split were ranked (--max-ranked sets this).")
     torch.manual_seed(settings.seed)
     model = MODELS[settings.model](graph.num_nodes, graph.num_relations, settings.dim)
     given = {name: getattr(settings, name) for name in ("lr", "loss", "margin", "weight_decay")}
     module = KGEModule(model, **given)
-    feed = KGEDataModule(graph, settings.negatives, settings.sampling, seed=settings.seed)
+    sampled = min(_VALID_TRIPLES, max(most // 5, _FEWEST_RANKED))
+    feed = KGEDataModule(
+        graph, settings.negatives, settings.sampling, max_valid_triples=sampled, seed=settings.seed
+    )
     low, high = _EPOCHS_PER_VALIDATION
     interval = min(max(_TRIPLES_PER_VALIDATION // len(graph.train), low), high)
     epochs, curves = settings.epochs or _VALIDATIONS * interval, _Curves()
@@ -73,13 +94,14 @@ def embed_knowledge_graph(
         fit(module, feed, epochs, "Training", progress, [curves], check_val_every_n_epoch=interval)
         scores = {
             split: rank_triples(model, triples, graph.triples).to_dict() if len(triples) else None
-            for split, triples in (("valid", graph.valid), ("test", graph.test))
+            for split, triples in ranked.items()
         }
         counts = {
             "train": len(read.train),
             "fitted": len(graph.train),
             "valid": len(graph.valid),
             "test": len(graph.test),
+            "test_ranked": len(ranked["test"]),
             "test_with_unseen_entity": int(graph.has_unseen_entity(graph.test).sum()),
         }
         used = {name: module.hparams[name] for name in given}
@@ -100,13 +122,26 @@ def embed_knowledge_graph(
     return report
 
 
+def check_fits(graph: KnowledgeGraph, model: str, dim: int, setting: str, copies: int = 6) -> None:
+    """There are ``copies`` of the model at the peak, as measured with ``benchmarks/scale.py``."""
+    with torch.device("meta"):
+        built = MODELS[model](graph.num_nodes, graph.num_relations, dim)
+    weights = sum(parameter.nbytes for parameter in built.parameters())
+    check_memory("this job", copies * weights + 200 * len(graph.train), f"lower {setting}")
+
+
+def _sample(triples: Tensor, most: int, seed: int) -> Tensor:
+    chosen = np.random.default_rng(seed).permutation(len(triples))[:most]
+    return triples[np.sort(chosen)]
+
+
 def _with_all_splits(
-    read: KnowledgeGraph, settings: KGESettings
+    read: KnowledgeGraph, holdout: float, seed: int
 ) -> tuple[KnowledgeGraph, list[str]]:
-    shares = [0.0 if len(split) else settings.holdout for split in (read.valid, read.test)]
+    shares = [0.0 if len(split) else holdout for split in (read.valid, read.test)]
     if not any(shares):
         return read, []
-    graph = read.split(*shares, seed=settings.seed)
+    graph = read.split(*shares, seed=seed)
     moved = len(graph.valid) - len(read.valid), len(graph.test) - len(read.test)
     notes = [
         f"{moved[0]:,} triples were held out for validation and {moved[1]:,} for the test; "

@@ -12,7 +12,7 @@ from torch_geometric_fair.federated.split import hold_out_by_name
 from torch_geometric_fair.io.embeddings import write_npz
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.pipelines.federation_config import AlignmentConfig, OwnerConfig
-from torch_geometric_fair.pipelines.kge import MODELS, graph_warnings
+from torch_geometric_fair.pipelines.kge import MODELS, check_fits, graph_warnings
 
 _HOLDOUT = 0.05
 
@@ -20,6 +20,7 @@ _HOLDOUT = 0.05
 def read_owner(config: OwnerConfig, folder: Path, ledger: Path | None, seed: int) -> Owner:
     settings = config.model_dump(include={"dim", "epsilon", "delta", "sends", "epochs"})
     graph = _read_graph(config, folder, seed)
+    check_fits(graph, config.model, config.dim, f"the dim of {config.name}", copies=9)
     return Owner(config.name, graph, MODELS[config.model], ledger=ledger, seed=seed, **settings)
 
 

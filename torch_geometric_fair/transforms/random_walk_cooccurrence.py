@@ -88,7 +88,7 @@ class RandomWalkCooccurrence(BaseTransform):
 
     def _counter(self, data: Data) -> RowCounter:
         walks, num_nodes = self._walks(data), data.num_nodes
-        cap = self._cap(int(self._counted_nodes(data, num_nodes).sum()))
+        cap = row_cap(self.max_entries_per_row, int(self._counted_nodes(data, num_nodes).sum()))
         return RowCounter(walks, num_nodes, self._window, cap)
 
     def _walks(self, data: Data) -> np.ndarray:
@@ -146,12 +146,11 @@ class RandomWalkCooccurrence(BaseTransform):
             raise InputError(f"{name!r} selects no node")
         return mask.cpu().contiguous().numpy()
 
-    def _cap(self, num_counted: int) -> int:
-        cap = self.max_entries_per_row
-        if cap == "auto":
-            cap = max(1, _AUTO_TOTAL_ENTRIES // num_counted)
-        return min(cap or num_counted, num_counted)
-
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({settings})"
+
+
+def row_cap(setting: int | Literal["auto"] | None, num_counted: int) -> int:
+    cap = max(1, _AUTO_TOTAL_ENTRIES // num_counted) if setting == "auto" else setting
+    return min(cap or num_counted, num_counted)

@@ -1,0 +1,161 @@
+"""`embed` and `kge` on generated graphs of 100,000 and a million nodes, from files to report.
+
+Usage: python -m benchmarks.scale [embed | deepwalk | kge] [NODES] [OPTIONS OF THE COMMAND]
+"""
+
+import json
+import pkgutil
+import resource
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir, redirect_stdout
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks import common
+from torch_geometric_fair.cli.main import main as pyg_fair
+
+EMBED = "embed edges.csv --nodes nodes.csv --sensitive group --dim 64"
+COMMANDS = {
+    # The cap is the default at a million nodes. By default a smaller graph keeps more of each row.
+    "embed": f"{EMBED} --max-entries-per-row 100",
+    "deepwalk": f"{EMBED} --model deepwalk",
+    "kge": "kge triples.tsv",
+}
+STAGES = {
+    "Reading": [
+        "io.edge_list:read_edge_list",
+        "io.node_table:read_node_attributes",
+        "datasets.knowledge_graph:KnowledgeGraph.from_files",
+    ],
+    "Walks": ["transforms:RandomWalkCooccurrence._walks"],
+    "Counting": [
+        "kernels.cooccurrence:RowCounter.__init__",
+        "lightning.glove_data_module:cut_into_tiles",
+    ],
+    "Training": [f"lightning:{name}Module.training_step" for name in ("GloVe", "SkipGram", "KGE")],
+    "Evaluation": [
+        "audit.study:Auditor.study",
+        "audit.study:Auditor.utility",
+        "lightning:KGEModule.validation_step",
+        "pipelines.kge:rank_triples",
+    ],
+}
+COMMUNITY = 100
+
+
+def skewed(generator: np.random.Generator, size: int, count: int) -> np.ndarray:
+    """The i-th of ``size`` comes in proportion to 1 / √i, so that degrees follow a power law."""
+    return (generator.random(count) ** 2 * size).astype(np.int64)
+
+
+def write_people(size: int) -> None:
+    """Ten edges a node. 80% stay in a community of 100, of which 80% are in one group."""
+    generator, count = np.random.default_rng(0), 10 * size
+    source = np.concatenate([np.arange(size), skewed(generator, size, count - size)])
+    near = source // COMMUNITY * COMMUNITY + skewed(generator, COMMUNITY, count)
+    target = np.where(generator.random(count) < 0.8, near, skewed(generator, size, count))
+    group = (np.arange(size) // COMMUNITY + (generator.random(size) < 0.2)) % 2
+    ids, order = (
+        "user" + pl.Series(generator.permutation(size)).cast(str),
+        generator.permutation(count),
+    )
+    pl.DataFrame({"source": ids[source[order]], "target": ids[target[order]]}).write_csv(
+        "edges.csv"
+    )
+    pl.DataFrame({"id": ids, "group": np.array(["A", "B"])[group]}).write_csv("nodes.csv")
+
+
+def write_triples(size: int) -> None:
+    """Five triples an entity. Each of 20 relations links a community to a particular other one."""
+    generator, count = np.random.default_rng(0), 5 * size
+    head = np.concatenate([np.arange(size), skewed(generator, size, count - size)])
+    relation = skewed(generator, 20, count)
+    community = (head // COMMUNITY) // 10 * 10 + (head // COMMUNITY + relation // 2) % 10
+    tail = community * COMMUNITY + skewed(generator, COMMUNITY, count)
+    ids = "entity" + pl.Series(generator.permutation(size)).cast(str)
+    table = pl.DataFrame({"h": ids[head], "r": "r" + pl.Series(relation).cast(str), "t": ids[tail]})
+    table.sample(fraction=1, shuffle=True, seed=0).write_csv(
+        "triples.tsv", separator="\t", include_header=False
+    )
+
+
+def clock(place: str, on_return) -> None:
+    holder, name = place.rsplit(":" if "." not in place.partition(":")[2] else ".", 1)
+    holder = pkgutil.resolve_name(f"torch_geometric_fair.{holder}")
+    function = getattr(holder, name)
+
+    def timed(*arguments, **options):
+        start, result = time.perf_counter(), function(*arguments, **options)
+        on_return(time.perf_counter() - start, arguments, result)
+        return result
+
+    setattr(holder, name, timed)
+
+
+def measure(command: list[str]) -> dict:
+    """Runs in a new process, whose peak memory is then that of the command."""
+    stages, counts, estimates = Counter(), Counter(), []
+    for stage, places in STAGES.items():
+
+        def add(seconds, arguments, result, stage=stage):
+            stages[stage] += seconds
+            if stage == "Training":
+                counts["epochs"] += arguments[2] == 0  # the first step of one
+
+        for place in places:
+            clock(place, add)
+    clock(f"pipelines.{command[0]}:check_memory", lambda *call: estimates.append(call[2]))
+    with redirect_stdout(sys.stderr):
+        total = common.seconds(lambda: pyg_fair([*command, "--out", "out"]))
+    return {
+        "stages": {**stages, "The rest": total - stages.total(), "All": total},
+        "epoch": stages["Training"] / counts["epochs"],
+        "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
+        "estimate": estimates[0] / 1e9,
+        "report": json.loads(Path("out/report.json").read_text()),
+    }
+
+
+def run(job: str, size: int, options: tuple[str, ...]) -> dict:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for work, argument in (
+            (write_triples if job == "kge" else write_people, size),
+            (measure, [*COMMANDS[job].split(), *options]),
+        ):
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                result = pool.submit(work, argument).result()
+    return result
+
+
+def quality(report: dict) -> str:
+    if "test" in report:
+        return f"MRR {report['test']['mrr']:.3f}"
+    return f"AUC {report['utility']['link_auc']['value']:.3f}"
+
+
+def main(job: str = "", size: str = "", *options: str) -> None:
+    for each in [job] if job else COMMANDS:
+        results = {n: run(each, n, options) for n in ([int(size)] if size else [10**5, 10**6])}
+        rows = [
+            [
+                f"{nodes:,}",
+                *(f"{seconds:.0f} s" for seconds in result["stages"].values()),
+                f"{result['epoch']:.2f} s",
+                f"{result['peak']:.2f} GB ({result['estimate']:.2f})",
+                quality(result["report"]),
+            ]
+            for nodes, result in results.items()
+        ]
+        stages = next(iter(results.values()))["stages"]
+        common.print_table([each, *stages, "Epoch", "Peak (estimate)", "Quality"], rows)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
