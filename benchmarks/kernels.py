@@ -9,8 +9,9 @@ from torch_geometric.data import Data
 
 from benchmarks import common
 from benchmarks.scale import COMMUNITY, skewed
-from torch_geometric_fair.kernels import glove, kge, low_rank, ranking, skip_gram
+from torch_geometric_fair.kernels import glove, kge, low_rank, ranking, skip_gram, walk_pairs
 from torch_geometric_fair.kernels.negatives import NegativeSampler
+from torch_geometric_fair.kernels.side import Side
 from torch_geometric_fair.kernels.simd import aligned_zeros, splat, total
 from torch_geometric_fair.kernels.tiles import cut_into_tiles
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
@@ -39,9 +40,9 @@ def table(rows: int = NODES) -> np.ndarray:
     return filled
 
 
-def side(biases: int) -> glove.Side:
+def side(biases: int) -> Side:
     ones = (np.ones(size, np.float32) for size in (biases, NODES, biases))
-    return glove.Side(table(), np.zeros((NODES, 0), np.float32), *ones)
+    return Side(table(), np.zeros((NODES, 0), np.float32), *ones)
 
 
 def jobs():
@@ -67,9 +68,9 @@ def jobs():
     seconds = best(lambda: glove.train_tile(tiles, (0, 1), sides, 0.1, 10.0, 0.75))
     yield "GloVe", seconds, pairs * 10 * DIM, (2 * pairs + 2 * copied) * 8 * DIM
 
-    corpus = skip_gram.Corpus(walks, skip_gram.noise_table(walks, NODES), NODES, 10, 5)
+    corpus = walk_pairs.Corpus(walks, walk_pairs.noise_table(walks, NODES), NODES, 10, 5)
     order, key, sides = generator.permutation(NODES)[:20_000], np.uint64(0), (side(0), side(0))
-    pairs = len(skip_gram.list_pairs(corpus, order, key)[1])
+    pairs = len(walk_pairs.list_pairs(corpus, order, key)[1])
     touched = sum(2 * len(set(walk)) + 45 for walk in walks[order].tolist())
     seconds = best(lambda: skip_gram.train_walks(corpus, order, key, sides, 0.1))
     yield "Skip-gram", seconds, pairs * 6 * DIM, touched * 8 * DIM

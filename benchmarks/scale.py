@@ -111,7 +111,8 @@ def measure(command: list[str]) -> dict:
 
         for place in places:
             clock(place, add)
-    clock(f"pipelines.{command[0]}:check_memory", lambda *call: estimates.append(call[2]))
+    checker = "kge" if command[0] == "kge" else "embed_settings"
+    clock(f"pipelines.{checker}:check_memory", lambda *call: estimates.append(call[2]))
     with redirect_stdout(sys.stderr):
         total = common.seconds(lambda: pyg_fair([*command, "--out", "out"]))
     return {

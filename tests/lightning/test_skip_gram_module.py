@@ -19,7 +19,7 @@ from tests.helpers import (
     relative_leakage,
     trainer,
 )
-from torch_geometric_fair.kernels.skip_gram import Corpus, list_pairs, noise_table
+from torch_geometric_fair.kernels.walk_pairs import Corpus, list_pairs, noise_table
 from torch_geometric_fair.lightning import SkipGramDataModule, SkipGramModule
 from torch_geometric_fair.nn import SkipGram
 from torch_geometric_fair.transforms import RandomWalkCooccurrence

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics.pairwise import cosine_similarity
 
-from torch_geometric_fair.metrics import csls
+from torch_geometric_fair.metrics.csls import csls
 
 
 @given(st.integers(1, 12), st.integers(1, 12), st.integers(1, 15))

@@ -110,6 +110,7 @@ def embed(
     from torch_geometric_fair.io.node_table import NodeTableSpec, read_node_attributes
     from torch_geometric_fair.io.table import HeaderChoice
     from torch_geometric_fair.pipelines import embed as pipeline
+    from torch_geometric_fair.pipelines.embed_settings import EmbedSettings
 
     if nodes is None and edges_header is None:
         edges_header = header  # there is no other file that it could mean
@@ -119,7 +120,7 @@ def embed(
         choice = HeaderChoice(nodes_header, header)
         spec = NodeTableSpec(nodes, sensitive, [*(kind or [])], id_column, unknown, choice)
         table = read_node_attributes(spec, graph.ids, edges)
-    settings = pipeline.EmbedSettings(
+    settings = EmbedSettings(
         model=model.value,
         debias=debias.value,
         strength=float(debias is Debias.monet) if strength is None else strength,

@@ -1,10 +1,9 @@
 """GloVe's forward pass, gradient and row-wise Adagrad update, fused, one tile at a time."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from torch_geometric_fair.kernels.jit import inline, kernel
+from torch_geometric_fair.kernels.side import Side
 from torch_geometric_fair.kernels.simd import (
     LANES,
     aligned_zeros,
@@ -20,16 +19,6 @@ from torch_geometric_fair.kernels.tiles import Tiles
 # no further vector of lanes.
 _BIAS, _VECTOR_SUM, _BIAS_SUM, _FIRST_METADATA = range(4)
 _PREFETCH_DISTANCE = 6
-
-
-class Side(NamedTuple):
-    """The centres' or the contexts' parameters, and their sums of squared gradients."""
-
-    topology: np.ndarray  # U or V
-    metadata: np.ndarray  # X or Y; it has no columns in plain GloVe
-    bias: np.ndarray
-    vector_sum: np.ndarray
-    bias_sum: np.ndarray
 
 
 def train_tile(

@@ -66,6 +66,12 @@ def _call(builder: Any, name: str, result: Any, args: list[Any], **options: Any)
     )
 
 
+def _prefetch(builder: Any, address: Any) -> None:
+    for_reading, keep_close, is_data = _INT(0), _INT(3), _INT(1)
+    arguments = [builder.bitcast(address, cgutils.voidptr_t), for_reading, keep_close, is_data]
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), arguments)
+
+
 @intrinsic
 def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -89,13 +95,21 @@ def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Asks for the cache line of ``matrix[row, column]``. Never faults, even out of range."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
-        for_reading, keep_close, is_data = _INT(0), _INT(3), _INT(1)
-        _call(
-            builder, "llvm.prefetch.p0", ir.VoidType(), [address, for_reading, keep_close, is_data]
-        )
+        _prefetch(builder, _address(context, builder, signature, args))
 
     return types.void(matrix, row, column), emit
+
+
+@intrinsic
+def prefetch_item(typing: Any, vector: Any, index: Any) -> Any:
+    """As :func:`prefetch`, for ``vector[index]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        offset = context.cast(builder, args[1], signature.args[1], types.intp)
+        _prefetch(builder, builder.gep(data, [offset]))
+
+    return types.void(vector, index), emit
 
 
 @intrinsic

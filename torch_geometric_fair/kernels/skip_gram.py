@@ -1,107 +1,17 @@
-"""Skip-gram with negative sampling, one walk at a time.
+"""Skip-gram's forward pass, gradient and row-wise Adagrad update, fused.
 
-A walk's vectors are gathered once, and each gets one Adagrad update for the whole walk. Each
-position is scored against ``num_negatives`` nodes, which count once for each of its contexts, and
-the next position reuses all but one of them. That has the expected gradient of fresh negatives
-for every pair, at about a quarter of the products.
+A walk's vectors are gathered once, and each gets one update for the whole walk. Threads update the
+tables without locks.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from torch_geometric_fair.kernels import rows
-from torch_geometric_fair.kernels.glove import Side
 from torch_geometric_fair.kernels.jit import inline, kernel, part
 from torch_geometric_fair.kernels.logistic import f32, softplus_and_sigmoid
-from torch_geometric_fair.kernels.random import below, open_stream
+from torch_geometric_fair.kernels.side import Side
 from torch_geometric_fair.kernels.simd import LANES, aligned_zeros, load, splat, store, total
-
-_SLOTS_PER_NODE = 16
-_WALKS_AT_ONCE = 2**16
-
-
-class Corpus(NamedTuple):
-    walks: np.ndarray  # filled up with the number of nodes
-    noise: np.ndarray  # a negative is a uniform draw from these
-    num_nodes: int
-    window: int
-    num_negatives: int
-
-
-def noise_table(walks: np.ndarray, num_nodes: int) -> np.ndarray:
-    """Each node about as often as its visits to the power of ¾, as in word2vec."""
-    parts = np.array_split(walks, -(-len(walks) // _WALKS_AT_ONCE))
-    visits = sum(np.bincount(part.ravel(), minlength=num_nodes + 1) for part in parts)
-    running = (np.asarray(visits)[:num_nodes] ** 0.75).cumsum()
-    ends = np.rint(running * (_SLOTS_PER_NODE * num_nodes / running[-1])).astype(np.int64)
-    return np.repeat(np.arange(num_nodes, dtype=np.int32), np.diff(ends, prepend=0))
-
-
-@part
-def _draw(corpus: Corpus, walk: int, key: np.uint64, nodes: np.ndarray, reaches: np.ndarray) -> int:
-    """``nodes`` gets the walk and then its negatives. Returns its length, or 0 if that is 1."""
-    state, length = open_stream(key, walk), 0
-    for node in corpus.walks[walk]:
-        nodes[length] = node
-        length += node < corpus.num_nodes
-    for i in range(length):
-        state, reach = below(state, corpus.window)
-        reaches[i] = reach + 1
-    for i in range(length, 2 * length + corpus.num_negatives - 1):
-        state, place = below(state, len(corpus.noise))
-        nodes[i] = corpus.noise[place]
-    return length if length > 1 else 0
-
-
-@part
-def _pair_up(
-    names: np.ndarray,
-    reaches: np.ndarray,
-    length: int,
-    num_negatives: int,
-    ends: np.ndarray,
-    partners: np.ndarray,
-    weights: np.ndarray,
-) -> int:
-    """Position ``i`` has the pairs up to ``ends[i]``. A negative's weight is below 0."""
-    count = 0
-    for i in range(length):
-        first, last = max(i - reaches[i], 0), min(i + reaches[i], length - 1)
-        for j in range(first, last + 1):
-            partners[count], weights[count] = names[j], 1
-            count += j != i
-        for j in range(length + i, length + i + num_negatives):
-            partners[count], weights[count] = names[j], first - last
-            count += 1
-        ends[i] = count
-    return count
-
-
-@inline
-def _lists(corpus: Corpus) -> tuple[int, int]:
-    width = corpus.walks.shape[1]
-    return 2 * width + corpus.num_negatives, width * (2 * corpus.window + corpus.num_negatives) + 1
-
-
-@kernel
-def list_pairs(corpus: Corpus, order: np.ndarray, key: np.uint64) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs ``[2, *]`` and signed weights that :func:`train_walks` would train on."""
-    most_nodes, most_pairs = _lists(corpus)
-    nodes, reaches, ends = np.empty((3, most_nodes), np.int32)
-    index = np.empty((2, len(order) * most_pairs), np.int32)
-    weights, used = np.empty(len(order) * most_pairs, np.float32), 0
-    for walk in order:
-        length, start = _draw(corpus, walk, key, nodes, reaches), 0
-        count = _pair_up(
-            nodes, reaches, length, corpus.num_negatives, ends, index[1, used:], weights[used:]
-        )
-        for i in range(length):
-            for pair in range(start, ends[i]):
-                index[0, used + pair] = nodes[i]
-            start = ends[i]
-        used += count
-    return index[:, :used], weights[:used]
+from torch_geometric_fair.kernels.walk_pairs import Corpus, draw_walk, list_sizes, pair_up
 
 
 def train_walks(
@@ -125,18 +35,18 @@ def _train(
     lr: np.float32,
 ) -> tuple[float, int]:
     u, v, u_slope, v_slope = scratch
-    most_nodes, most_pairs = _lists(corpus)
+    most_nodes, most_pairs = list_sizes(corpus)
     nodes, reaches, ends, slots, held = np.empty((5, most_nodes), np.int32)
     upcoming, upcoming_reaches = np.empty((2, most_nodes), np.int32)
     partners, slot_of = np.empty(most_pairs, np.int32), np.full(corpus.num_nodes, -1, np.int32)
     weights, scores = np.empty((2, most_pairs), np.float32)
     biases, bias_slopes = np.zeros((2, most_nodes), np.float32)
     loss, positives, negatives = 0.0, 0, corpus.num_negatives
-    next_length = _draw(corpus, order[0], key, upcoming, upcoming_reaches)
+    next_length = draw_walk(corpus, order[0], key, upcoming, upcoming_reaches)
     for number in range(len(order)):
         nodes, upcoming, reaches, upcoming_reaches = upcoming, nodes, upcoming_reaches, reaches
         length, following = next_length, order[min(number + 1, len(order) - 1)]
-        next_length = _draw(corpus, following, key, upcoming, upcoming_reaches)
+        next_length = draw_walk(corpus, following, key, upcoming, upcoming_reaches)
         if length == 0:
             continue
         num_centers = _assign_slots(nodes, 0, length, slot_of, slots, held, 0)
@@ -148,7 +58,7 @@ def _train(
             slot_of[held[slot]], bias_slopes[slot] = -1, 0
             biases[slot] = context.bias[held[slot]] if len(context.bias) else 0
 
-        count = _pair_up(slots, reaches, length, negatives, ends, partners, weights)
+        count = pair_up(slots, reaches, length, negatives, ends, partners, weights)
         start = 0
         for i in range(length):
             if i < next_length:  # spread out, as the memory serves only so many requests at once

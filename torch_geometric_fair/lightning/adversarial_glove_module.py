@@ -6,7 +6,8 @@ from torch import Tensor
 from torch.func import functional_call
 
 from torch_geometric_fair.lightning.glove_module import GloVeModule, Round
-from torch_geometric_fair.nn import FANDiscriminator, GloVe
+from torch_geometric_fair.nn import GloVe
+from torch_geometric_fair.nn.discriminator import Discriminator
 from torch_geometric_fair.utils.attributes import as_attributes, check_length, check_some_vary
 from torch_geometric_fair.utils.checks import check_non_negative
 from torch_geometric_fair.utils.errors import InputError
@@ -52,7 +53,7 @@ class AdversarialGloVeModule(GloVeModule):
         distinct, targets = attributes[0].values[rows].unique(return_inverse=True)
         self.register_buffer("_rows", rows, persistent=False)
         self.register_buffer("_targets", targets, persistent=False)
-        self.adversary = FANDiscriminator(model.embedding_dim, len(distinct), _HIDDEN_CHANNELS)
+        self.adversary = Discriminator(model.embedding_dim, len(distinct), _HIDDEN_CHANNELS)
 
     def training_step(self, batch: Round | tuple[Tensor, Tensor], batch_idx: int) -> Tensor:
         loss, pairs = self._loss_and_pairs(batch)

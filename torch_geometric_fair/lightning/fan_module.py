@@ -15,7 +15,8 @@ from torch_geometric_fair.lightning.fan_data_module import (
 from torch_geometric_fair.lightning.fan_losses import Layout, kernel_dependence, prediction_loss
 from torch_geometric_fair.lightning.keep_best import KeepBest
 from torch_geometric_fair.metrics.quick_leakage import quick_leakage
-from torch_geometric_fair.nn import FANDiscriminator, FANFilter, LinearEraser
+from torch_geometric_fair.nn import FANFilter, LinearEraser
+from torch_geometric_fair.nn.discriminator import Discriminator
 from torch_geometric_fair.utils.checks import check_at_least, check_choice, check_positive
 from torch_geometric_fair.utils.distributed import sum_over_processes
 from torch_geometric_fair.utils.errors import InputError
@@ -108,7 +109,7 @@ class FANModule(BaseModule):
 
     def _add_discriminators(self, outputs: int) -> None:
         for _ in range(self._preset.discriminators):
-            self.discriminators.append(FANDiscriminator(self.filter.channels, outputs))
+            self.discriminators.append(Discriminator(self.filter.channels, outputs))
         self.discriminators.requires_grad_(False).to(self.filter.mean)
 
     def _fit_input_layer(self, data: FANDataModule) -> None:
@@ -170,7 +171,7 @@ class FANModule(BaseModule):
     def _restart_discriminator(self, number: int) -> None:
         with torch.random.fork_rng(devices=[]):  # the same in every process, and after a resume
             torch.default_generator.manual_seed(self._data.seed + self.current_epoch)
-            fresh = FANDiscriminator(self.filter.channels, self._layout[-1][0].stop)
+            fresh = Discriminator(self.filter.channels, self._layout[-1][0].stop)
         self.discriminators[number].load_state_dict(fresh.state_dict())
         self._opposing[number].state.clear()
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 from torch import Tensor
 
-from torch_geometric_fair.kernels.glove import Side
 from torch_geometric_fair.kernels.low_rank import add_product, coefficients
+from torch_geometric_fair.kernels.side import Side
 from torch_geometric_fair.kernels.threads import thread_map
 from torch_geometric_fair.nn.paired_tables import PairedTables
 

@@ -6,7 +6,7 @@ import pytorch_lightning as pl
 from torch_geometric.data import Data
 
 from torch_geometric_fair.kernels.random import stream_key
-from torch_geometric_fair.kernels.skip_gram import Corpus, noise_table
+from torch_geometric_fair.kernels.walk_pairs import Corpus, noise_table
 from torch_geometric_fair.lightning.base_module import rank_and_world_size
 from torch_geometric_fair.lightning.skip_gram_module import WalkBatch
 from torch_geometric_fair.lightning.step_stream import StepStream

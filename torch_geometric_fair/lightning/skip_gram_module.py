@@ -2,8 +2,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_fair.kernels.skip_gram import Corpus, list_pairs, train_walks
+from torch_geometric_fair.kernels.skip_gram import train_walks
 from torch_geometric_fair.kernels.threads import spans, thread_map
+from torch_geometric_fair.kernels.walk_pairs import Corpus, list_pairs
 from torch_geometric_fair.lightning.base_module import finished_step
 from torch_geometric_fair.lightning.tables_module import TablesModule
 from torch_geometric_fair.nn import SkipGram

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_fair.kernels.glove import Side
+from torch_geometric_fair.kernels.side import Side
 from torch_geometric_fair.lightning.base_module import BaseModule
 from torch_geometric_fair.lightning.metadata_ties import MetadataTies
 from torch_geometric_fair.lightning.row_adagrad import RowAdagrad

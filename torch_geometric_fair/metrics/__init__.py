@@ -1,4 +1,3 @@
-from torch_geometric_fair.metrics.csls import csls
 from torch_geometric_fair.metrics.gaps import group_gaps
 from torch_geometric_fair.metrics.leakage import metadata_leakage
 from torch_geometric_fair.metrics.ranking import Ranks, rank_triples
@@ -11,7 +10,6 @@ __all__ = [
     "Ranks",
     "TripleClassification",
     "classify_triples",
-    "csls",
     "group_gaps",
     "metadata_leakage",
     "rank_triples",

@@ -1,12 +1,13 @@
 """Fresh models that try to read an attribute from embeddings, scored by cross-validation."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
-import torch
+from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -19,6 +20,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
+from torch_geometric_fair.kernels.threads import thread_map
 from torch_geometric_fair.metrics.intervals import (
     CONFIDENCE,
     Estimate,
@@ -64,14 +66,12 @@ def probe_classes(
     classes = [1] if len(sizes) == 2 else list(range(len(sizes)))
     aucs, influences = np.zeros(len(classes)), np.zeros((len(classes), len(y)))
     predicted = np.empty_like(y)
-    for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(x, y):
-        weight = compute_sample_weight("balanced", y[train])
-        model, x_test = _fit(_classifier(probe, len(train), seed), x, y, train, test, weight)
-        if isinstance(model, SVC):
-            scores = model.decision_function(x_test).reshape(len(test), -1)
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
+    for test, scores in _cross_validate(lambda rows: _classifier(probe, rows, seed), x, y, folds):
+        if probe == "rbf":
+            scores = scores.reshape(len(test), -1)
             predicted[test] = scores[:, 0] > 0 if len(sizes) == 2 else scores.argmax(axis=1)
         else:
-            scores = model.predict_proba(x_test)
             # Neighbours take no class weights, so their votes are balanced here.
             predicted[test] = (scores / sizes if probe == "neighbours" else scores).argmax(axis=1)
             scores = scores[:, classes]
@@ -112,9 +112,9 @@ def probe_number(
 ) -> ProbeScore:
     y = (y - y.mean()) / y.std()
     errors = np.empty(len(y))
-    for train, test in KFold(FOLDS, shuffle=True, random_state=seed).split(x):
-        model, x_test = _fit(_regressor(probe, len(train), seed), x, y, train, test, None)
-        errors[test] = (model.predict(x_test) - y[test]) ** 2
+    folds = KFold(FOLDS, shuffle=True, random_state=seed)
+    for test, guesses in _cross_validate(lambda rows: _regressor(probe, rows, seed), x, y, folds):
+        errors[test] = (guesses - y[test]) ** 2
     r2 = 1 - float(errors.mean())
     variance = _CROSS_VALIDATION_VARIANCE * np.var(errors - errors.mean() * y**2) / len(y)
     error = float(np.sqrt(variance))
@@ -125,22 +125,25 @@ def probe_number(
     )
 
 
-def _fit(
-    model: Any,
-    x: np.ndarray,
-    y: np.ndarray,
-    train: np.ndarray,
-    test: np.ndarray,
-    weight: np.ndarray | None,
-) -> tuple[Any, np.ndarray]:
-    scaler = StandardScaler().fit(x[train])
-    options = {"sample_weight": weight} if has_fit_parameter(model, "sample_weight") else {}
-    # The products are too small for BLAS to gain from threads.
-    limits = {"blas": 1, "openmp": torch.get_num_threads()}
-    with _thread_pools().limit(limits=limits), warnings.catch_warnings():
+def _cross_validate(
+    make: Callable[[int], Any], x: np.ndarray, y: np.ndarray, folds: Any
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each fold's rows, and its scores from a model that ``make`` builds for that many others."""
+
+    def run(fold: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        train, test = fold
+        model, scaler, options = make(len(train)), StandardScaler().fit(x[train]), {}
+        if is_classifier(model) and has_fit_parameter(model, "sample_weight"):
+            options["sample_weight"] = compute_sample_weight("balanced", y[train])
+        with _thread_pools().select(user_api="openmp").limit(limits=1):  # it is set for each thread
+            model.fit(scaler.transform(x[train]), y[train], **options)
+            score = model.decision_function if isinstance(model, SVC) else model.predict
+            return test, getattr(model, "predict_proba", score)(scaler.transform(x[test]))
+
+    # The models are too small to gain from threads of their own, which stall on a busy machine.
+    with _thread_pools().limit(limits=1, user_api="blas"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        model.fit(scaler.transform(x[train]), y[train], **options)
-    return model, scaler.transform(x[test])
+        return thread_map(run, folds.split(x, y))
 
 
 def _mlp_settings(rows: int, seed: int) -> dict[str, Any]:

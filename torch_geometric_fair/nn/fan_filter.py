@@ -2,7 +2,7 @@ from os import PathLike
 
 import torch
 from torch import Tensor
-from torch.nn import LeakyReLU, Linear, Module, Sequential
+from torch.nn import Linear, Module, Sequential
 
 from torch_geometric_fair.io.weights import open_weights, save_weights
 from torch_geometric_fair.utils.checks import check_at_least
@@ -88,21 +88,6 @@ class FANFilter(Module):
 
     def _refine(self, z: Tensor) -> Tensor:
         return z + self.out(torch.nn.functional.leaky_relu(self.hidden(z), 0.2))
-
-
-class FANDiscriminator(Sequential):
-    """The filter's adversary: an MLP from a standardised vector to a logit for each class, and a
-    prediction for each number. Its accuracy says nothing about success."""
-
-    def __init__(self, channels: int, out_channels: int, hidden_channels: int = 128) -> None:
-        super().__init__(
-            Linear(channels, hidden_channels), LeakyReLU(0.2), Linear(hidden_channels, out_channels)
-        )
-
-    def reset_parameters(self) -> None:
-        for layer in self:
-            if isinstance(layer, Linear):
-                layer.reset_parameters()
 
 
 class _PartlyFiltered(Module):

@@ -16,7 +16,8 @@ from torch_geometric_fair.io.node_table import NodeTableSpec, read_node_attribut
 from torch_geometric_fair.io.staging import staged
 from torch_geometric_fair.io.table import HeaderChoice
 from torch_geometric_fair.pipelines.audit import AuditInputs
-from torch_geometric_fair.pipelines.embed import EmbedSettings, embed
+from torch_geometric_fair.pipelines.embed import embed
+from torch_geometric_fair.pipelines.embed_settings import EmbedSettings
 from torch_geometric_fair.pipelines.federate import federate
 from torch_geometric_fair.pipelines.filter import FilterSettings, filter_embeddings
 from torch_geometric_fair.pipelines.kge import KGESettings, embed_knowledge_graph

@@ -19,7 +19,7 @@ from torch_geometric_fair.federated.messages import (
     check_floats,
     check_places,
 )
-from torch_geometric_fair.metrics import csls
+from torch_geometric_fair.metrics.csls import csls
 from torch_geometric_fair.privacy.ledger import VECTORS, Charge
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.triples import renumbered
