@@ -26,5 +26,7 @@ class KnownAnswers:
     ) -> np.ndarray:
         """The start and stop for each query, ``[num_queries, 2]``."""
         keys = self._keys(anchors, relations, at_head)
-        ends = [np.searchsorted(self._queries, keys, side) for side in ("left", "right")]
-        return self._pointer[np.stack(ends, axis=1)]
+        order, spans = np.argsort(keys), np.empty((len(keys), 2), np.int64)
+        for column, side in enumerate(("left", "right")):  # in order, the searches stay in cache
+            spans[order, column] = self._pointer[np.searchsorted(self._queries, keys[order], side)]
+        return spans

@@ -47,7 +47,8 @@ class NegativeSampler:
         self._known = known.answers, known.spans(self._anchors, self._tasks // 2, self._tasks % 2)
 
         answers = self._anchors.reshape(-1, 2)[:, ::-1].ravel()
-        task, seen = np.divmod(np.unique(self._tasks * num_nodes + answers), num_nodes)
+        keys = np.sort(self._tasks * num_nodes + answers)  # np.unique hashes, which is far slower
+        task, seen = np.divmod(keys[np.diff(keys, prepend=-1) > 0], num_nodes)
         pointer = np.searchsorted(task, np.arange(self._tasks.max() + 2))
         tails, heads = np.diff(pointer).reshape(-1, 2).T
         self._head_chance = np.full(len(triples), 0.5)
