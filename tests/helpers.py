@@ -110,7 +110,7 @@ def run_python(*arguments, cwd, nodes=1):
     listener = socket.create_server(("127.0.0.1", 0))
     host, port = listener.getsockname()
     store = torch.distributed.TCPStore(
-        host, port, is_master=True, master_listen_fd=listener.detach()
+        host, port, is_master=True, master_listen_fd=listener.detach(), use_libuv=False
     )
     environment = {
         **os.environ,
@@ -119,6 +119,7 @@ def run_python(*arguments, cwd, nodes=1):
         "OMP_NUM_THREADS": "1",
         "MASTER_ADDR": host,
         "MASTER_PORT": str(store.port),
+        "USE_LIBUV": "0",
         "TORCHELASTIC_USE_AGENT_STORE": "True",
     }
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from scipy.stats import chisquare
+from scipy.stats import chi2
 
 from torch_geometric_fair.kernels.walks import random_walks
 
@@ -32,7 +32,8 @@ def test_two_steps_have_node2vecs_distribution(weights, p, q):
     assert seen[expected == 0].sum() == 0
     common = expected > 5
     assert seen[~common].sum() <= 3 * expected[~common].sum() + 3
-    assert chisquare(seen[common], expected[common], sum_check=False).pvalue > 1e-3
+    statistic = ((seen - expected)[common] ** 2 / expected[common]).sum()
+    assert chi2.sf(statistic, common.sum() - 1) > 1e-3
 
 
 def test_a_walk_ends_at_a_sink_and_skips_dropped_nodes():

@@ -24,7 +24,7 @@ class Nodes(NamedTuple):
         return self.n_id is None and self.metadata is None
 
     def of_type(self, node_type: str | None) -> "Nodes":
-        for name, value in zip(self._fields, self, strict=True):
+        for name, value in zip(("n_id", "batch_size", "metadata"), self, strict=True):
             if value is not None and isinstance(value, dict) != (node_type is not None):
                 form = "not be a dict" if node_type is None else "be a dict by node type"
                 raise InputError(f"{name} must {form}, like the metadata of this projection")

@@ -59,7 +59,7 @@ class StateFolder:
 
     def is_in_use(self) -> bool:
         try:
-            with FileLock(self.path / "state.lock", blocking=False):
+            with FileLock(self.path / "state.lock", timeout=0):
                 return False
         except Timeout:
             return True
