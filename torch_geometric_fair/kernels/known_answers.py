@@ -27,6 +27,7 @@ class KnownAnswers:
         """The start and stop for each query, ``[num_queries, 2]``."""
         keys = self._keys(anchors, relations, at_head)
         order, spans = np.argsort(keys), np.empty((len(keys), 2), np.int64)
-        for column, side in enumerate(("left", "right")):  # in order, the searches stay in cache
-            spans[order, column] = self._pointer[np.searchsorted(self._queries, keys[order], side)]
+        # In order, the searches stay in cache.
+        ends = [np.searchsorted(self._queries, keys[order], side) for side in ("left", "right")]
+        spans[order] = self._pointer[np.stack(ends, axis=1)]
         return spans
