@@ -119,6 +119,7 @@ class Tracker:
         with self._changing() as progress:
             if problem is None:
                 progress.problems.pop(peer, None)
+                self._presence[peer].disagrees = False
                 return
             presence, disagrees = self._presence[peer], isinstance(problem, DisagreementError)
             presence.is_serving = False
