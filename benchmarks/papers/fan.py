@@ -3,17 +3,21 @@
 The paper's DBpedia subset is not available, so this uses the people of FB15k-237 and FB13.
 """
 
+import sys
 import warnings
 from collections import defaultdict
 from itertools import product
+from multiprocessing import get_context
 
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from benchmarks import common
 from benchmarks.people import People
@@ -66,19 +70,28 @@ def measure(people: People, x: np.ndarray, unseen: np.ndarray, seed: int) -> dic
     }
 
 
-def main() -> None:
+def trial(graph: str, kind: type, seed: int) -> dict[str, dict]:
     warnings.simplefilter("ignore", ConvergenceWarning)
-    results = defaultdict(list)
-    for graph, kind, seed in product(GRAPHS, MODELS, SEEDS):
-        people = People(graph, seed, kind)
-        x = people.x
-        data = FANDataModule(x, people.gender, seed=seed)
-        for title, options in FILTERS.items():
-            fan = FANFilter(128)
-            if options is not None:
-                common.trainer(8, num_sanity_val_steps=0).fit(FANModule(fan, **options), data)
-            figures = measure(people, fan(x).detach().numpy(), data.test_mask.numpy(), seed)
-            results[title, graph, kind].append(figures)
+    torch.set_num_threads(1)
+    people, figures = People(graph, seed, kind), {}
+    x = people.x
+    data = FANDataModule(x, people.gender, seed=seed)
+    for title, options in FILTERS.items():
+        fan = FANFilter(128)
+        if options is not None:
+            common.trainer(8, num_sanity_val_steps=0).fit(FANModule(fan, **options), data)
+        with threadpool_limits(1):
+            figures[title] = measure(people, fan(x).detach().numpy(), data.test_mask.numpy(), seed)
+    print(f"Finished {graph}, {kind.__name__}, seed {seed}", file=sys.stderr)
+    return figures
+
+
+def main() -> None:
+    results, cases = defaultdict(list), list(product(GRAPHS, MODELS, SEEDS))
+    with get_context("spawn").Pool(min(torch.get_num_threads(), len(cases))) as pool:
+        for (graph, kind, _), figures in zip(cases, pool.starmap(trial, cases, 1), strict=True):
+            for title in FILTERS:
+                results[title, graph, kind].append(figures[title])
 
     columns = list(product(GRAPHS, MODELS))
     rows = [
