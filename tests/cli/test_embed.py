@@ -52,6 +52,16 @@ def test_skip_gram_takes_monet(run, files, model):
     assert report["utility"]["link_auc_within"]["sex"]["value"] > 0.65
 
 
+def test_class_labels_are_shown_as_text(run, files, write, tmp_path):
+    labels = ("<script>", r"$\unknown$")  # Matplotlib would fail on the second
+    write("nodes.csv", "id,sex\n" + "".join(f"n{i},{labels[i % 2]}\n" for i in range(121)))
+    run("embed", *files, "--sensitive", "sex", "--holdout", 0, *QUICK)
+    page = (tmp_path / "out/report.html").read_text()
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert labels[1] in page
+
+
 def test_a_seed_repeats_a_run(run, files):
     def vectors(seed):
         assert run("embed", "edges.csv", "--seed", seed, "--holdout", 0, *QUICK)["leakage"] is None
