@@ -143,6 +143,7 @@ def quality(report: dict) -> str:
 
 def main(job: str = "", size: str = "", *options: str) -> None:
     for each in [job] if job else COMMANDS:
+        run(each, 2000, options)  # compiles, which would otherwise count against the smaller size
         results = {n: run(each, n, options) for n in ([int(size)] if size else [10**5, 10**6])}
         rows = [
             [
