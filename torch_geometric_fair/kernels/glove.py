@@ -18,7 +18,7 @@ from torch_geometric_fair.kernels.tiles import Tiles
 # The first metadata column goes with the scalars. A binary attribute has no other, and so costs
 # no further vector of lanes.
 _BIAS, _VECTOR_SUM, _BIAS_SUM, _FIRST_METADATA = range(4)
-_PREFETCH_DISTANCE = 6
+_PREFETCH_DISTANCE = 12
 
 
 def train_tile(
@@ -117,6 +117,8 @@ def _train(
         i, j = np.uint32(entries[entry, 0]), np.uint32(entries[entry, 1])
         upcoming = np.uint64(min(entry + _PREFETCH_DISTANCE, len(entries) - 1))
         next_i, next_j = entries[upcoming, 0], entries[upcoming, 1]
+        prefetch(center_scalars, next_i, 0)
+        prefetch(context_scalars, next_j, 0)
         product = center_square = context_square = splat(0)
         for c in range(0, width, LANES):
             prefetch(center, next_i, c)

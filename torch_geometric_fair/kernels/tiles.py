@@ -1,7 +1,7 @@
 """Co-occurrences cut into a grid of tiles.
 
 Nodes are dealt at random into blocks, and a tile holds the pairs of one block of centres and one
-of contexts. Its vectors fit in cache, and tiles that share no block can run on different threads
+of contexts. Its vectors are few, and tiles that share no block can run on different threads
 without ever touching the same vector.
 """
 
@@ -19,6 +19,8 @@ from torch_geometric_fair.kernels.threads import thread_map
 _UPDATES_PER_COPY = 16
 _BLOCKS = (4, 32)
 _SAMPLED_ROWS = 128
+# A large graph's blocks outgrow the cache. Taken so many at a time, at least the centres fit.
+_CENTERS_PER_RUN = 4096
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Tiles:
 
 
 def cut_into_tiles(source: RowSource, num_nodes: int, threads: int, seed: int) -> Tiles:
-    """The entries of each tile are shuffled."""
+    """The entries of each tile are shuffled, within each run of centres."""
     order = np.random.default_rng(seed).permutation(num_nodes)
     wanted = np.clip(source(order[:_SAMPLED_ROWS]).lengths.mean() / _UPDATES_PER_COPY, *_BLOCKS)
     size = int(np.ceil(wanted / threads)) * threads  # so that no thread waits for a last tile
@@ -52,8 +54,10 @@ def cut_into_tiles(source: RowSource, num_nodes: int, threads: int, seed: int) -
         entries, key = np.empty((len(counts), 3), np.int32), stream_key(seed, block)
         ends = _sort_into_tiles(lengths, columns, counts.view(np.int32), homes, size, entries)
         tiles = np.split(entries, ends[:-1])
-        for number, tile in enumerate(tiles):
-            _shuffle(tile, key, number)
+        firsts = np.arange(_CENTERS_PER_RUN, len(lengths), _CENTERS_PER_RUN, dtype=np.int32)
+        runs = (run for tile in tiles for run in np.split(tile, tile[:, 0].searchsorted(firsts)))
+        for number, run in enumerate(runs):
+            _shuffle(run, key, number)
         return tiles
 
     return Tiles(blocks, thread_map(cut_strip, range(size)))

@@ -1,5 +1,6 @@
 """From an edge list and a node table to embeddings and their audit."""
 
+import gc
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,7 @@ class _Embedder:
         return GloVeDataModule(data, transform, seed=settings.seed)
 
     def train(self, counts: Feed, debias: bool, label: str) -> Tensor:
+        gc.collect()  # the last Trainer, with its model and counts, is held by reference cycles
         settings = self.settings
         torch.manual_seed(settings.seed)
         kind, training = (
