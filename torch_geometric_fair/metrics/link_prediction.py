@@ -69,15 +69,16 @@ def neighbour_aucs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For sampled ends of edges: the node, and the share of strangers that its neighbour beats."""
     generator = np.random.default_rng(seed)
-    edges = np.flatnonzero(edge_index[0] != edge_index[1])
-    sample = edge_index[:, generator.choice(edges, min(len(edges), _MAX_EDGES // 2), replace=False)]
+    keys = _distinct_pairs(edge_index, len(embeddings))
+    keys = generator.choice(keys, min(len(keys), _MAX_EDGES // 2), replace=False)
+    sample = np.stack(np.divmod(keys, len(embeddings)))
     nodes, neighbours = np.concatenate([sample, sample[::-1]], axis=1)
-    strangers = embeddings[generator.integers(len(embeddings), size=_STRANGERS)]
+    strangers = generator.integers(len(embeddings), size=_STRANGERS)
     own = normalize(embeddings[nodes])
     linked = np.einsum("ij,ij->i", own, normalize(embeddings[neighbours]))
-    return nodes, (
-        1 + np.sign(linked[:, None] - own @ normalize(strangers).T).mean(axis=1, dtype=float)
-    ) / 2
+    wins = np.sign(linked[:, None] - own @ normalize(embeddings[strangers]).T)
+    wins[neighbours[:, None] == strangers] = 0  # a tie, which rounding would otherwise decide
+    return nodes, (1 + wins.mean(axis=1, dtype=float)) / 2
 
 
 def _distinct_pairs(edge_index: np.ndarray, num_nodes: int) -> np.ndarray:
