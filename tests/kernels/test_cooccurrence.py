@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,13 +43,15 @@ def test_columns_far_apart_are_all_found():
     np.testing.assert_allclose(found.counts, [1, 1 / 2, 1 / 3])
 
 
-@given(st.integers(0, 1000), st.integers(2, 60), st.integers(1, 5))
-def test_tiles_hold_every_count_once(seed, num_nodes, threads):
+@given(st.integers(0, 1000), st.integers(2, 60), st.integers(1, 5), st.integers(1, 20))
+def test_tiles_hold_every_count_once_in_runs_of_centres(seed, num_nodes, threads, run):
     walks = some_walks(seed, num_nodes)
-    tiles = cut_into_tiles(RowCounter(walks, num_nodes, 3, num_nodes), num_nodes, threads, seed)
+    with patch("torch_geometric_fair.kernels.tiles._CENTERS_PER_RUN", run):
+        tiles = cut_into_tiles(RowCounter(walks, num_nodes, 3, num_nodes), num_nodes, threads, seed)
     rebuilt = np.zeros((num_nodes, num_nodes))
     for i, centers in enumerate(tiles.blocks):
         for j, contexts in enumerate(tiles.blocks):
             entries, counts = tiles.tile(i, j)
+            assert (np.diff(entries[:, 0] // run) >= 0).all()
             np.add.at(rebuilt, (centers[entries[:, 0]], contexts[entries[:, 1]]), counts)
     np.testing.assert_allclose(rebuilt, dense_counts(walks, num_nodes, 3), rtol=1e-6)

@@ -56,6 +56,15 @@ def test_the_kernel_equals_autograd_on_one_pair(dim, count):
     torch.testing.assert_close(fused.state_dict(), plain.state_dict())
 
 
+def test_a_table_stored_by_columns_trains_by_autograd():
+    by_rows = GloVe(12, 16)
+    by_columns = copy.deepcopy(by_rows)
+    by_columns.center.data = by_rows.center.detach().T.contiguous().T
+    assert fit(by_rows, single_pair(40.0)).uses_kernel
+    assert not fit(by_columns, single_pair(40.0)).uses_kernel
+    torch.testing.assert_close(by_rows.state_dict(), by_columns.state_dict())
+
+
 @pytest.mark.parametrize(
     "options",
     [{}, {"strength": 0}, {"strength": 0.5}, {"keep_mean": True}, {"against": "learned"}],

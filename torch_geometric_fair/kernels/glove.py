@@ -3,10 +3,11 @@
 import numpy as np
 
 from torch_geometric_fair.kernels.jit import inline, kernel
+from torch_geometric_fair.kernels.rows import copy_row, prefetch_row
 from torch_geometric_fair.kernels.side import Side
 from torch_geometric_fair.kernels.simd import (
     LANES,
-    aligned_zeros,
+    aligned_empty,
     load,
     prefetch,
     splat,
@@ -40,7 +41,7 @@ def train_tile(
     copies = []
     for side, block in zip(sides, blocks, strict=True):
         nodes = tiles.blocks[block]
-        vectors, scalars = aligned_zeros(len(nodes), dim + extra), np.empty((len(nodes), 4), "f4")
+        vectors, scalars = aligned_empty(len(nodes), dim + extra), np.empty((len(nodes), 4), "f4")
         _copy_in(*side, nodes, vectors, scalars)
         copies += [vectors, scalars]
     loss = _train(entries, target, weight, *copies, np.float32(lr), np.float32(1 / dim))
@@ -50,9 +51,8 @@ def train_tile(
 
 
 @inline
-def _copy_row(source: np.ndarray, target: np.ndarray, width: int) -> None:
-    for c in range(width):
-        target[c] = source[c]
+def _prefetch_ahead(topology: np.ndarray, nodes: np.ndarray, place: int) -> None:
+    prefetch_row(topology, nodes[min(place + _PREFETCH_DISTANCE, len(nodes) - 1)])
 
 
 @kernel
@@ -68,7 +68,9 @@ def _copy_in(
 ) -> None:
     dim = topology.shape[1]
     for place, node in enumerate(nodes):
-        _copy_row(topology[node], vectors[place], dim)
+        _prefetch_ahead(topology, nodes, place)
+        store(vectors, place, vectors.shape[1] - LANES, splat(0))  # the padding
+        copy_row(vectors, place, topology, node, dim)
         scalars[place, _FIRST_METADATA] = metadata[node, 0] if metadata.shape[1] else 0
         for c in range(1, metadata.shape[1]):
             vectors[place, dim + c - 1] = metadata[node, c]
@@ -90,7 +92,8 @@ def _copy_out(
 ) -> None:
     dim = topology.shape[1]
     for place, node in enumerate(nodes):
-        _copy_row(vectors[place], topology[node], dim)
+        _prefetch_ahead(topology, nodes, place)
+        copy_row(topology, node, vectors, place, dim)
         for c in range(metadata.shape[1]):
             metadata[node, c] = (
                 vectors[place, dim + c - 1] if c else scalars[place, _FIRST_METADATA]

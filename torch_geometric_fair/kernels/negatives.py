@@ -55,11 +55,12 @@ class NegativeSampler:
         if sampling == "bernoulli":  # tails per head, over that plus heads per tail
             self._head_chance = tails[relation] / (tails + heads)[relation]
         # The pool of each task. A pool of one entity holds no negative, so all entities stand in.
-        self._pool = np.concatenate([seen, np.arange(num_nodes)]).astype(np.int32)
+        # They follow the last pool, and are not stored: looking them up would miss the cache.
+        self._pool = seen.astype(np.int32)
         self._pool_spans = np.stack([pointer[:-1], pointer[1:]], axis=1)
         self._pool_spans[(np.diff(pointer) < 2) | (sampling != "typed")] = (
             len(seen),
-            len(self._pool),
+            len(seen) + num_nodes,
         )
 
     def plan(self, seed: int, epoch: int) -> Epoch:
@@ -115,7 +116,8 @@ def _draw(
         state = open_stream(key, numbers[group])
         for k in range(negatives.shape[1]):
             state, offset = below(state, spans[group, 1] - spans[group, 0])
-            negatives[group, k] = pool[spans[group, 0] + offset]
+            place = spans[group, 0] + offset
+            negatives[group, k] = pool[place] if place < len(pool) else place - len(pool)
 
 
 @kernel

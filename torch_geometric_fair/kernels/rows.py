@@ -9,13 +9,18 @@ Table = tuple[np.ndarray, np.ndarray, np.float32]  # weights, Adagrad's sums, th
 
 
 @inline
-def fetch(target: np.ndarray, row: int, table: np.ndarray, index: int) -> None:
-    """``target[row] = table[index]``. The table may have any width."""
-    whole = table.shape[1] // LANES * LANES
+def copy_row(target: np.ndarray, row: int, source: np.ndarray, index: int, width: int) -> None:
+    """``target[row, :width] = source[index, :width]``, for any width."""
+    whole = width // LANES * LANES
     for c in range(0, whole, LANES):
-        store(target, row, c, load(table, index, c))
-    for c in range(whole, table.shape[1]):
-        target[row, c] = table[index, c]
+        store(target, row, c, load(source, index, c))
+    for c in range(whole, width):
+        target[row, c] = source[index, c]
+
+
+@inline
+def fetch(target: np.ndarray, row: int, table: np.ndarray, index: int) -> None:
+    copy_row(target, row, table, index, table.shape[1])
 
 
 @inline

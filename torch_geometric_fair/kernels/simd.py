@@ -39,12 +39,18 @@ def padded(width: int) -> int:
     return -(-width // LANES) * LANES
 
 
-def aligned_zeros(rows: int, width: int) -> np.ndarray:
+def aligned_empty(rows: int, width: int) -> np.ndarray:
     """A float32 matrix whose rows hold whole vectors and start on cache lines."""
     size = rows * padded(width)
-    memory = np.zeros(size + LANES, np.float32)
+    memory = np.empty(size + LANES, np.float32)
     start = -memory.ctypes.data % (4 * LANES) // 4
     return memory[start : start + size].reshape(rows, padded(width))
+
+
+def aligned_zeros(rows: int, width: int) -> np.ndarray:
+    matrix = aligned_empty(rows, width)
+    matrix.fill(0)
+    return matrix
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -50,6 +50,7 @@ class BaseModule(pl.LightningModule):
             and trainer.accumulate_grad_batches == 1
             and not trainer.gradient_clip_val
             and all(p.dtype == torch.float32 and p.requires_grad for p in self.parameters())
+            and all(p.is_contiguous() for p in self.parameters())
         )
         return optimizer if suits_kernel and isinstance(optimizer, RowAdagrad) else None
 

@@ -34,7 +34,6 @@ def has_kernel(model: Any) -> bool:
     return all(
         type(table) is Embedding
         and table.padding_idx is table.max_norm is None
-        and table.weight.is_contiguous()
         and table.weight.shape == (sizes.get(name.partition("_")[0]), _width(model, name))
         for name, table in model.named_children()
     )

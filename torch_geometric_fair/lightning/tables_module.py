@@ -37,8 +37,8 @@ class TablesModule(BaseModule):
     def uses_kernel(self) -> bool:
         """Whether this fit runs on the fused kernel.
 
-        That takes one CPU process, float32, a model that is not a subclass, the default optimiser,
-        and no frozen parameter, gradient clipping or accumulation.
+        That takes one CPU process, contiguous float32, a model that is not a subclass, the default
+        optimiser, and no frozen parameter, gradient clipping or accumulation.
         """
         optimizer = self._kernel_optimizer()
         has_one_rate = optimizer is not None and len(optimizer.param_groups) == 1

@@ -11,6 +11,7 @@ from torch_geometric_fair.utils.memory import check_memory
 # Small graphs need many walks from each node; on large ones they only cost time.
 _AUTO_TOTAL_WALKS = 400_000
 _AUTO_WALKS_PER_NODE = (10, 80)
+_AUDIT_BYTES = 150_000_000
 _GLOVE, _SKIP_GRAM = {"epochs": 5, "lr": 0.1}, {"epochs": 1, "lr": 0.2, "num_negatives": 5}
 
 
@@ -60,4 +61,5 @@ def check_fits(num_nodes: int, num_edges: int, settings: Any) -> None:
     vectors, walks, counts = needs.values()
     # GloVe's walks are gone by the time that the vectors are in use.
     most = vectors + walks if settings.is_skip_gram else max(vectors, walks) + counts
-    check_memory("this job", most + 80 * num_edges, f"lower {max(needs, key=needs.__getitem__)}")
+    most += 130 * num_edges + _AUDIT_BYTES
+    check_memory("this job", most, f"lower {max(needs, key=needs.__getitem__)}")

@@ -14,7 +14,6 @@ from torch_geometric_fair.audit.kge_report import KGEReport
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.io.embeddings import write_npz
 from torch_geometric_fair.io.staging import staged
-from torch_geometric_fair.kernels.simd import aligned_zeros
 from torch_geometric_fair.lightning import KGEDataModule, KGEModule
 from torch_geometric_fair.lightning.quiet_fit import fit, validation_interval
 from torch_geometric_fair.metrics import rank_triples
@@ -80,7 +79,6 @@ def embed_knowledge_graph(
         notes.append(f"At most {most:,} triples of a split were ranked (--max-ranked sets this).")
     torch.manual_seed(settings.seed)
     model = MODELS[settings.model](graph.num_nodes, graph.num_relations, settings.dim)
-    _move_to_huge_pages(model.node_emb.weight)
     given = {name: getattr(settings, name) for name in ("lr", "loss", "margin", "weight_decay")}
     module = KGEModule(model, **given)
     sampled = min(_VALID_TRIPLES, max(most // 5, _FEWEST_RANKED))
@@ -130,12 +128,6 @@ def check_fits(graph: KnowledgeGraph, model: str, dim: int, setting: str, copies
         built = MODELS[model](graph.num_nodes, graph.num_relations, dim)
     weights = sum(parameter.nbytes for parameter in built.parameters())
     check_memory("this job", copies * weights + 200 * len(graph.train), f"lower {setting}")
-
-
-def _move_to_huge_pages(table: Tensor) -> None:
-    """NumPy asks Linux for them and torch does not. They make random rows quicker to reach."""
-    memory = torch.from_numpy(aligned_zeros(1, table.numel())[0, : table.numel()])
-    table.data = memory.view_as(table).copy_(table.data)
 
 
 def _sample(triples: Tensor, most: int, seed: int) -> Tensor:
