@@ -98,7 +98,8 @@ def test_a_true_triple_is_never_a_negative(loss, fused):
 
 @pytest.mark.parametrize("kind", [*OURS, pyg.TransE, pyg.DistMult, pyg.ComplEx, pyg.RotatE])
 def test_defaults_learn_a_small_graph(graph, kind):
-    torch.set_num_threads(2)
+    # Two threads test the kernel. Autograd's would only stall while other tests hold the cores.
+    torch.set_num_threads(2 if kind in OURS else 1)
     module, feed, fitter = (
         KGEModule(sized(kind, graph)),
         KGEDataModule(graph, 64 if kind in OURS else 16),

@@ -32,6 +32,7 @@ from torch_geometric_fair.metrics.intervals import (
 PROBES = ("linear", "mlp", "rbf", "trees", "neighbours")
 FOLDS = 5
 _NEIGHBOURS = 25
+_TREE_BINS = 63
 _thread_pools = cache(ThreadpoolController)
 # In cross-validation each pair of rows meets twice, with either one as the test row. That doubles
 # the variance of a score on pure noise, compared with an independent test set.
@@ -132,18 +133,33 @@ def _cross_validate(
 
     def run(fold: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         train, test = fold
-        model, scaler, options = make(len(train)), StandardScaler().fit(x[train]), {}
+        model, options = make(len(train)), {}
+        features = StandardScaler().fit(x[train]).transform(x)
         if is_classifier(model) and has_fit_parameter(model, "sample_weight"):
             options["sample_weight"] = compute_sample_weight("balanced", y[train])
+        if isinstance(model, HistGradientBoostingClassifier):
+            _bin_in_place(features, train, options["sample_weight"])
         with _thread_pools().select(user_api="openmp").limit(limits=1):  # it is set for each thread
-            model.fit(scaler.transform(x[train]), y[train], **options)
+            model.fit(features[train], y[train], **options)
             score = model.decision_function if isinstance(model, SVC) else model.predict
-            return test, getattr(model, "predict_proba", score)(scaler.transform(x[test]))
+            return test, getattr(model, "predict_proba", score)(features[test])
 
     # The models are too small to gain from threads of their own, which stall on a busy machine.
     with _thread_pools().limit(limits=1, user_api="blas"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         return thread_map(run, folds.split(x, y))
+
+
+def _bin_in_place(x: np.ndarray, train: np.ndarray, weights: np.ndarray) -> None:
+    """The trees' own bins, at weighted quantiles. scikit-learn 1.9 sorts anew for each quantile,
+    which can take longer than all the probes together."""
+    shares = np.arange(1, _TREE_BINS) / _TREE_BINS
+    for column in x.T:
+        order = np.argsort(column[train])
+        values, totals = column[train[order]], np.cumsum(weights[order])
+        if np.count_nonzero(np.diff(values)) >= _TREE_BINS:  # else each value gets a bin
+            edges = values[np.searchsorted(totals, shares * totals[-1])]
+            column[:] = np.searchsorted(edges, column)
 
 
 def _mlp_settings(rows: int, seed: int) -> dict[str, Any]:
@@ -163,7 +179,7 @@ def _tree_settings(rows: int, seed: int) -> dict[str, Any]:
         "max_iter": 60,
         "learning_rate": 0.15,
         "max_leaf_nodes": 16,
-        "max_bins": 63,
+        "max_bins": _TREE_BINS,
         "min_samples_leaf": int(np.clip(rows // 20, 2, 20)),
         "early_stopping": False,
         "random_state": seed,
