@@ -9,8 +9,8 @@ from tests.helpers import ROOT, run_python
 @pytest.mark.parametrize(
     ("name", "nodes"),
     [
-        *((name, 1) for name in ("full_batch", "mini_batch", "heterogeneous", "ddp")),
-        pytest.param("ddp", 2, marks=pytest.mark.long),
+        *((name, 1) for name in ("full_batch", "mini_batch", "heterogeneous")),
+        *(pytest.param("ddp", nodes, marks=pytest.mark.long) for nodes in (1, 2)),
     ],
 )
 def test_an_example_ends_with_a_useful_classifier_and_a_small_gap(

@@ -63,6 +63,7 @@ def test_a_graph_that_is_not_of_users_and_items_is_refused(ratings):
         ShillingAttack(ratings)
 
 
+@pytest.mark.long
 def test_monet_defends_movielens(data_folder):
     attack = ShillingAttack(MovieLensBipartite(data_folder / "ml-100k")[0])
     counted, size = WALKS(attack.data), attack.data.num_nodes

@@ -84,6 +84,7 @@ def test_a_bad_config_gets_one_line_and_leaves_nothing(refusal, config, old, new
     assert problem in refusal("federate", config((old, new)))
 
 
+@pytest.mark.long
 def test_dbp5l(run, write, data_folder):
     folder = data_folder / "dbp-5l"
     lines = ['exchange = "procrustes"', "allow_unprotected = true", "max_rounds = 1"]

@@ -54,10 +54,10 @@ def test_leace_and_then_the_audit_as_a_gate(run, x, capsys):
     assert relative_leakage(exported()[:800], one_hot(SEX[:800]) - 0.5) < 1e-6
     assert report["verdict"].startswith("Linear leakage is gone, but")
 
-    audit = ["audit", "out/embeddings.npz", *INPUT[1:], "--before", "x.npz", "--max-auc"]
+    audit = ["audit", "out/embeddings.npz", *INPUT[1:], "--max-auc"]
     assert main([*audit, "0.6"]) == 1
     assert "at most 0.6" in capsys.readouterr().err
-    gated = run(*audit, 0.99)
+    gated = run(*audit, 0.99, "--before", "x.npz")
     assert gated["before"]["leakage"] == report["before"]["leakage"]
 
 
