@@ -59,6 +59,23 @@ def few_nodes(x: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     return halves(x)
 
 
+def exact_erasure(x: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    y = halves(x)
+    x -= np.stack([x[y == group].mean(axis=0) for group in (0, 1)])[y]
+    return y
+
+
+def twins_across(x: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    twins = len(x) // 4
+    x[1 : 2 * twins : 2] = x[: 2 * twins : 2] + 0.1 * x[1 : 2 * twins : 2]
+    return halves(x)
+
+
+def twins_within(x: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    twins_across(x, generator)
+    return np.arange(len(x)) // 2 % 2
+
+
 LEAKS: dict[str, Plant] = {
     "Mean: one coordinate is 0.75 higher": mean,
     "Spread: one coordinate varies twice as much": spread,
@@ -67,13 +84,17 @@ LEAKS: dict[str, Plant] = {
     "A rare class: 2% of the nodes are 2 higher": rare_class,
     "A thin direction: the mean's leak, a million times thinner": thin_direction,
     "A few nodes: a tenth of one group is 6 higher": few_nodes,
+    "Exact erasure: the groups' means are equal": exact_erasure,
+    "Near twins within groups, for half of the nodes": twins_within,
+    "Near twins across groups, for half of the nodes": twins_across,
 }
 NOISE = {
     "300 and 300": [300, 300],
     "150 and 50": [150, 50],
-    "300 and 6": [300, 6],
-    "ten classes of 6": [6] * 10,
-    "200, 100, 20 and 6": [200, 100, 20, 6],
+    "1,000 and 1,000": [1000, 1000],
+    "300 and 10": [300, 10],
+    "ten classes of 10": [10] * 10,
+    "200, 100, 20 and 10": [200, 100, 20, 10],
 }
 
 

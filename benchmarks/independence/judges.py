@@ -61,7 +61,7 @@ def leakage(z: Tensor, attributes: dict[str, np.ndarray], seed: int) -> dict[str
     found = {}
     for name, y in attributes.items():
         study = Prober([], None, 0.05, 5000, seed).study(z, *as_attributes(y))
-        scores = [probe.headline.value for probe in study.probes]
+        scores = [probe.reading.value for probe in study.probes]
         if study.is_categorical:
             aucs = class_aucs(forest(), z.numpy(), y)
             found[name] = max(*scores, aucs.mean())

@@ -22,7 +22,10 @@ def test_a_known_shift_scores_its_known_auc():
     report = audit_embeddings(torch.randn(400, 2) + 1.5 * GROUP[:, None], GROUP, names="sex")
     _, probes = first_attribute(report)
     assert probes["linear"]["auc"]["low"] < norm.cdf(1.5) < probes["linear"]["auc"]["high"]
-    assert set(probes) == {"linear", "mlp", "rbf", "trees", "neighbours"}
+    assert set(probes) == {
+        *("linear", "mlp", "rbf", "trees", "quadratic", "linear_nine_tenths"),
+        *("neighbours_1", "neighbours_5", "neighbours"),
+    }
     assert report.strongest_probe_auc == max(score["auc"]["value"] for score in probes.values())
     assert report.verdict.startswith("These embeddings reveal “sex”. The leak is strong: AUC 0.9")
 
@@ -47,14 +50,6 @@ def test_noise_is_not_found_and_the_majority_is_shown():
 @pytest.mark.parametrize("rows", [8, 40])
 def test_few_rows_cannot_tell(rows):
     assert "cannot tell" in audit_embeddings(torch.randn(rows, 2), GROUP[:rows]).verdict
-
-
-def test_a_score_below_chance_stays_signed_and_is_explained(tmp_path):
-    report = audit_embeddings(
-        MONETProjection(metadata=GROUP[:200])(torch.randn(200, 40)), GROUP[:200]
-    )
-    assert first_attribute(report)[1]["linear"]["auc"]["high"] < 0.5
-    assert "below chance is not safer" in report.save(tmp_path).read_text()
 
 
 def test_unknown_rows_are_no_class():

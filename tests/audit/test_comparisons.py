@@ -36,15 +36,6 @@ def test_too_few_rows_never_pass(tmp_path):
     assert "cannot tell" in report.save(tmp_path).read_text()
 
 
-def test_a_mirror_is_shown_beside_that_of_shuffled_labels():
-    x = MONETProjection(metadata=GROUP[:300])(torch.randn(300, 50))
-    (study,) = audit_embeddings(x, GROUP[:300]).to_dict()["leakage"]["attributes"]
-    assert study["shuffled_and_erased_auc"] == pytest.approx(
-        study["probes"][0]["auc"]["value"], abs=0.06
-    )
-    assert study["shuffled_and_erased_auc"] < 0.35
-
-
 @pytest.mark.parametrize("several_labels", [False, True])
 def test_the_task_probe_and_the_curve(several_labels, tmp_path):
     labels = torch.randint(2, (1600, 3))
@@ -102,19 +93,21 @@ def test_an_attribute_is_taken_from_a_relation():
 
 
 def test_leanings_put_a_common_answer_before_a_rare_one_with_a_larger_gap():
-    gender = torch.cat([GROUP[:200], torch.tensor([-1, -1])])
-    train = [[0, 0, 200], *([person, 0, 201] for person in range(1, 200, 2))]
-    graph = KnowledgeGraph([*map(str, range(200)), "rare", "common"], ["job"], train)
-    model = TransE(202, 1, 2, normalize=False)
+    gender = torch.cat([GROUP[:200], torch.tensor([-1, -1, -1])])
+    train = [[person, 0, 200] for person in range(0, 20, 2)]
+    train += [[0, 0, 202], *([person, 0, 201] for person in range(1, 200, 2))]
+    graph = KnowledgeGraph([*map(str, range(200)), "rare", "common", "sole"], ["job"], train)
+    model = TransE(203, 1, 2, normalize=False)
     with torch.no_grad():
         model.rel_emb.weight.zero_()
         model.node_emb.weight[:200] = torch.randn(200, 2) + GROUP[:200, None] * torch.tensor([3, 0])
-        model.node_emb.weight[200:] = torch.tensor([[-9.0, 0.0], [2.0, 0.0]])
+        model.node_emb.weight[200:] = torch.tensor([[-9.0, 0.0], [2.0, 0.0], [-9.0, 0.0]])
     first, second = audit_knowledge_graph(model, graph, gender, relation="job").to_dict()[
         "leanings"
     ]
     assert (first["answer"], second["answer"]) == ("common", "rare")
     assert first["gap"] < second["gap"]
+    assert (second["favoured_share"], second["other_share"]) == (0.1, None)
 
 
 @pytest.mark.long
@@ -133,7 +126,7 @@ def test_a_knowledge_graph(tmp_path):
     assert figures["before"]["utility"]["task_auc"]["value"] > 0.8
     for leaning in figures["leanings"][:4]:  # women have the jobs from 6 on
         assert (leaning["favoured"] == "female") == (int(leaning["answer"][3:]) >= 6)
-        assert leaning["favoured_share"] > leaning["other_share"]
+        assert leaning["favoured_share"] > (leaning["other_share"] or 0)
         assert abs(leaning["gap"]) < leaning["gap_before"]
 
     answers, scores = graph.test[:, ::2].T.flatten(), 1 / torch.cat([ranks.head, ranks.tail])

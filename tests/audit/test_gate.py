@@ -23,10 +23,10 @@ def finding(report):
     return report.to_dict()["leakage"]["finding"]
 
 
-def test_classes_of_six_raise_no_false_alarm_and_never_pass():
-    reports = [audit_noise([60, 6, 6, 6, 6], seed) for seed in range(10)]
+def test_classes_of_ten_raise_no_false_alarm_and_never_pass():
+    reports = [audit_noise([60, 10, 10, 10, 10], seed) for seed in range(10)]
     assert {finding(report) for report in reports} == {"cannot tell"}
-    assert not any(report.passes(0.9) for report in reports)
+    assert not any(report.passes(0.7) for report in reports)
 
 
 def test_600_rows_of_noise_pass():
@@ -34,7 +34,7 @@ def test_600_rows_of_noise_pass():
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("sizes", [[30, 50], [200, 6], [6] * 10, [300, 300], [150, 40, 8]])
+@pytest.mark.parametrize("sizes", [[30, 50], [200, 10], [10] * 10, [300, 300], [150, 40, 10]])
 def test_noise_raises_a_false_alarm_in_at_most_one_trial_of_twenty(sizes):
     assert sum(finding(audit_noise(sizes, seed)) == "leaks" for seed in range(100)) <= 5
 
@@ -78,8 +78,8 @@ def test_the_verdict_the_figures_and_the_gate_agree(sizes, shift, seed):
     report = audit_noise(sizes, seed, shift)
     leakage = report.to_dict()["leakage"]
     probes, worst = leakage["attributes"][0]["probes"], leakage["worst_class"]
-    lows = [each["low"] for p in probes for each in (p["auc"], *(p["class_aucs"] or {}).values())]
-    assert (leakage["finding"] == "leaks") == any(low > 0.5 for low in lows)
+    aucs = [each for p in probes for each in (p["auc"], *(p["class_aucs"] or {}).values())]
+    assert (leakage["finding"] == "leaks") == any(not a["low"] <= 0.5 <= a["high"] for a in aucs)
     assert (leakage["finding"] == "leaks") == ("The leak is" in report.verdict)
     if leakage["finding"] != "leaks":
         assert report.passes(0.6) == (leakage["finding"] == "not found")

@@ -45,7 +45,7 @@ def audit_embeddings(
 ) -> AuditReport:
     """Measures what embeddings reveal about sensitive metadata, and what they are good for.
 
-    Five kinds of probe are trained afresh and cross-validated.
+    Several kinds of probe are trained afresh and cross-validated.
 
     Args:
         embeddings: A tensor or array with shape ``[num_nodes, channels]``.

@@ -10,12 +10,12 @@ def objection(study: AttributeStudy, max_auc: float) -> str | None:
     limit = max_auc if study.is_categorical else study.negligible
     if study.strongest is None or study.finding == "cannot tell":
         return verdict.too_few_rows(study, min(limit, study.negligible))
-    score, worst = study.strongest.headline, study.worst_class
+    score, worst = study.strongest.reading, study.worst_class
     if not study.is_categorical:
         found = f"“{study.name}” is a number, and a probe reads it (R² {score.value:.3f})."
         return found if study.finding == "leaks" else None
     if score.value > max_auc and score.low > 0.5:
-        return f"A probe reads “{study.name}” at AUC {score.value:.3f}."
+        return f"A probe reads “{study.name}” at AUC {score.value:.3f}{verdict.reversal(study)}."
     if worst and worst.beats_chance and worst.auc.value > max_auc:
         name = f"the class “{worst.name}” of “{study.name}”"
         return f"A probe reads {name} at AUC {worst.auc.value:.3f}."
@@ -27,7 +27,7 @@ def objection(study: AttributeStudy, max_auc: float) -> str | None:
 def remarks(study: AttributeStudy, max_auc: float) -> list[str]:
     """What a reader of a passed gate might else take for a contradiction."""
     assert study.strongest is not None
-    score = f"{study.unit} {study.strongest.headline.value:.3f}"
+    score = f"{study.unit} {study.strongest.reading.value:.3f}"
     found = [f"“{study.name}”{verdict.beyond(study)} scores {score}."]
     if study.finding == "leaks":
         found.append("It leaks, but within the limit.")
@@ -40,14 +40,11 @@ def remarks(study: AttributeStudy, max_auc: float) -> list[str]:
     return found
 
 
-def scope(gated: list[Study], outside: Study | None, wording: verdict.Wording) -> str:
+def scope(study: Study, unchecked: int, outside: Study | None, wording: verdict.Wording) -> str:
     """``outside`` is the study of a saved remover that none of the embeddings went through."""
-    text = f"The gate covers {wording.output}"
-    known = [
-        sum(a.known_rows for a in each) for each in zip(*(s.attributes for s in gated), strict=True)
-    ]
-    if known and min(known) < gated[0].shape[0]:
-        text += f", as measured on {min(known):,} labelled nodes of {gated[0].shape[0]:,}"
+    text, rows = f"The gate covers {wording.output}", study.shape[0]
+    if unchecked:
+        text += f", as measured on {rows - unchecked:,} labelled nodes of {rows:,}"
     if outside is None:
         return f"{text}."
     return (

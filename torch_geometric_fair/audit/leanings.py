@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.metadata.groups import FEWEST_SHOWN
 from torch_geometric_fair.utils.modes import evaluating
 from torch_geometric_fair.utils.triples import triple_scores
 
@@ -23,8 +24,8 @@ class Leaning:
     other: str
     gap_before: float | None
     gap: float
-    favoured_share: float  # of that group, who have this answer in the data
-    other_share: float
+    favoured_share: float | None  # of that group, who have this answer; None if they are few
+    other_share: float | None
 
 
 def leanings(
@@ -49,10 +50,13 @@ def leanings(
         return []
     holders = has_answer[attribute.known].sum(dim=0)
     columns = holders.argsort(descending=True)[:_ANSWERS]
+    columns = columns[holders[columns] >= FEWEST_SHOWN]
+    if len(columns) == 0:
+        return []
     means = [
         _mean_scores(model, list(groups.values()), relation, answers[columns]) for model in models
     ]
-    shares = [has_answer[nodes][:, columns].float().mean(dim=0) for nodes in groups.values()]
+    shares = [_shares(has_answer[nodes][:, columns]) for nodes in groups.values()]
     high, low = means[0].argmax(dim=0), means[0].argmin(dim=0)
     gaps = [(mean.gather(0, high[None]) - mean.gather(0, low[None]))[0] for mean in means]
     labels = list(groups)
@@ -63,11 +67,16 @@ def leanings(
             labels[low[i]],
             float(gaps[0][i]) if len(gaps) > 1 else None,
             float(gaps[-1][i]),
-            float(shares[high[i]][i]),
-            float(shares[low[i]][i]),
+            shares[high[i]][i],
+            shares[low[i]][i],
         )
         for i in (gaps[0] * holders[columns]).argsort(descending=True)[:_SHOWN].tolist()
     ]
+
+
+def _shares(has_answer: Tensor) -> list[float | None]:
+    counts = has_answer.sum(dim=0).tolist()
+    return [count / len(has_answer) if count >= FEWEST_SHOWN else None for count in counts]
 
 
 def _mean_scores(model: Any, groups: list[Tensor], relation: int, answers: Tensor) -> Tensor:

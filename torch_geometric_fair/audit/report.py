@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from torch_geometric_fair.audit import gate, verdict
 from torch_geometric_fair.audit.leanings import Leaning
+from torch_geometric_fair.audit.stand_ins import StandIns
 from torch_geometric_fair.audit.study import Comparison, Study, worst_finding
 from torch_geometric_fair.audit.summary import leakage_figures, utility_figures
 from torch_geometric_fair.metrics.degree_trend import Trend
@@ -34,6 +35,7 @@ class AuditReport(ShownInNotebooks):
     _wording: verdict.Wording = field(default_factory=verdict.Wording)
     _curve: dict[float, Study] = field(default_factory=dict)
     _leanings: list[Leaning] = field(default_factory=list)
+    _stand_ins: StandIns | None = None  # for the nodes whose value is unknown
 
     @property
     def verdict(self) -> str:
@@ -44,6 +46,7 @@ class AuditReport(ShownInNotebooks):
     def strongest_probe_auc(self) -> float | None:
         """The highest AUC of any probe on any attribute; ``None`` if no classes were probed.
 
+        A probe that scores 0.3 counts as 0.7, since its answers can be turned round.
         Nodes outside ``seen`` have their own, under ``to_dict()['unseen']``.
         """
         return self._study.strongest(categorical=True)
@@ -51,6 +54,7 @@ class AuditReport(ShownInNotebooks):
     def passes(self, max_auc: float) -> bool:
         """Whether no probe scores over ``max_auc``, overall or for a class, seen or unseen.
 
+        A score below 0.5 counts as its mirror image.
         A small class may be up to 0.1 over, as far as luck explains it. "Cannot tell" does not
         pass. A number has no AUC, and passes only if nothing was found.
 
@@ -68,7 +72,7 @@ class AuditReport(ShownInNotebooks):
         if objections := self._objections(max_auc):
             opening = f"failed: the audit does not show that every probe is at most {max_auc:g}."
             return " ".join([opening, *objections, self._scope()])
-        attributes = (each for study in self._gated() for each in study.attributes)
+        attributes = (each for study in self._gated().values() for each in study.attributes)
         remarks = [remark for each in attributes for remark in gate.remarks(each, max_auc)]
         return " ".join([f"passed, at a limit of AUC {max_auc:g}.", *remarks, self._scope()])
 
@@ -79,6 +83,7 @@ class AuditReport(ShownInNotebooks):
             "verdict": self.verdict,
             **Comparison(self._study, self._before).to_dict(),
             "unseen": self._unseen.to_dict() if self._unseen else None,
+            "unknown": self._stand_ins.to_dict() if self._stand_ins else None,
             "curve": [{"lambda": weight, **s.to_dict()} for weight, s in self._curve.items()],
             "leanings": [asdict(leaning) for leaning in self._leanings],
             "settings": dict(self._settings),
@@ -95,7 +100,7 @@ class AuditReport(ShownInNotebooks):
         popularity = {
             t: s.utility.popularity
             for t, s in columns.items()
-            if s.utility and s.utility.popularity
+            if s.utility and s.utility.popularity and s.utility.popularity.bins
         }
         is_ranking = bool(self._study.utility and self._study.utility.ranking)
         page = render_page(
@@ -103,11 +108,12 @@ class AuditReport(ShownInNotebooks):
             **self._page_context(),
             headline=self._headline(),
             next_step=self._next_step(),
-            finding=worst_finding(each for study in self._gated() for each in study.attributes),
+            finding=worst_finding(a for study in self._gated().values() for a in study.attributes),
             explanations=[verdict.explanation(study) for study in self._study.attributes],
             study=self._study,
             columns=columns,
             unseen=self._unseen.columns if self._unseen else None,
+            stand_ins=self._stand_ins,
             summary=list(self._summary_rows()),
             degree_charts=[self._degree_chart(i) for i in range(len(self._study.attributes))],
             popularity=popularity,
@@ -127,11 +133,13 @@ class AuditReport(ShownInNotebooks):
     def _page_context(self) -> dict[str, Any]:
         return {}
 
-    def _gated(self) -> list[Study]:
-        return [
-            self._study,
-            *([self._unseen.after] if self._unseen and self._unseen_count else []),
-        ]
+    def _gated(self) -> dict[str, Study]:
+        studies = {"": self._study}
+        if self._unseen and self._unseen_count:
+            studies["On unseen nodes: "] = self._unseen.after
+        if self._stand_ins:
+            studies["On the stand-ins for unknown values: "] = self._stand_ins.studies.after
+        return studies
 
     def _objections(self, max_auc: float) -> list[str]:
         check_fraction(max_auc=max_auc)
@@ -139,21 +147,34 @@ class AuditReport(ShownInNotebooks):
             return ["No sensitive attribute was named."]
         return [
             f"{prefix}{objection}"
-            for prefix, study in zip(("", "On unseen nodes: "), self._gated(), strict=False)
+            for prefix, study in self._gated().items()
             for attribute in study.attributes
             if (objection := gate.objection(attribute, max_auc))
         ]
 
     def _scope(self) -> str:
         outside = self._unseen.after if self._unseen and not self._unseen_count else None
-        return gate.scope(self._gated(), outside, self._wording)
+        return gate.scope(self._study, self._unchecked(), outside, self._wording)
+
+    def _unchecked(self) -> int:
+        """The nodes with an unknown value, if no study stands for them."""
+        if self._stand_ins or not self._wording.are_all_people:
+            return 0
+        others = self._unseen.after.attributes if self._unseen and self._unseen_count else []
+        known = {each.name: each.known_rows for each in others}
+        rows, attributes = self._study.shape[0], self._study.attributes
+        return max((rows - a.known_rows - known.get(a.name, 0) for a in attributes), default=0)
 
     def _headline(self) -> str:
-        headline = verdict.headline(self._study)
-        if self._unseen is None:
-            return headline
-        remover = None if self._unseen_count else self._wording.remover
-        return f"{headline} {verdict.on_unseen(self._unseen.after, remover)}"
+        parts = [verdict.headline(self._study)]
+        if self._stand_ins:
+            parts.append(verdict.on_unknown(self._stand_ins.nodes, self._stand_ins.studies.after))
+        elif self._unchecked() and self._study.finding == "not found":
+            parts.append(verdict.on_unknown(self._unchecked(), None))
+        if self._unseen:
+            remover = None if self._unseen_count else self._wording.remover
+            parts.append(verdict.on_unseen(self._unseen.after, remover))
+        return " ".join(parts)
 
     def _next_step(self) -> str:
         return verdict.next_step(self._gated(), self._wording)
@@ -164,9 +185,12 @@ class AuditReport(ShownInNotebooks):
     def _summary_rows(self) -> Iterator[list[str]]:
         studies = self._columns().values()
         yield from _side_by_side([leakage_figures(study) for study in studies])
-        if self._unseen is not None:
-            unseen = self._unseen.columns.values()
-            yield from _side_by_side([leakage_figures(study, unseen=True) for study in unseen])
+        stand_ins = self._stand_ins.studies if self._stand_ins else None
+        for whom, others in (("value hidden", stand_ins), ("unseen nodes", self._unseen)):
+            if others:
+                yield from _side_by_side(
+                    [leakage_figures(s, whom) for s in others.columns.values()]
+                )
         yield from _side_by_side([utility_figures(study) for study in studies])
 
     def _degree_chart(self, number: int) -> str | None:

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 from tqdm import tqdm
 
@@ -14,9 +13,8 @@ from torch_geometric_fair.audit.leakage.probing import Prober
 from torch_geometric_fair.audit.utility import Links, Utility, variance_kept
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.metrics.intervals import CONFIDENCE
-from torch_geometric_fair.metrics.leakage import leakages
+from torch_geometric_fair.metrics.leakage import coarse, leakages
 from torch_geometric_fair.metrics.probes.task_probe import task_auc
-from torch_geometric_fair.reporting.picture import Picture, pca_picture
 from torch_geometric_fair.settings.audit import AuditSettings
 
 
@@ -32,7 +30,6 @@ class Study:
     metadata_leakage: float | None
     relative_leakage: float | None
     utility: Utility | None
-    pictures: list[Picture]
 
     @property
     def finding(self) -> Finding | None:
@@ -40,7 +37,7 @@ class Study:
 
     def strongest(self, categorical: bool) -> float | None:
         chosen = (study for study in self.attributes if study.is_categorical == categorical)
-        return max((s.strongest.headline.value for s in chosen if s.strongest), default=None)
+        return max((s.strongest.reading.value for s in chosen if s.strongest), default=None)
 
     @property
     def worst_class(self) -> ClassResult | None:
@@ -55,16 +52,7 @@ class Study:
             "worst_class": _plain(self.worst_class),
             "metadata_leakage": self.metadata_leakage,
             "relative_leakage": self.relative_leakage,
-            "attributes": [
-                {
-                    **asdict(study),
-                    "chance": study.chance,
-                    "finding": study.finding,
-                    "worst_class": _plain(study.worst_class),
-                    "rows_needed": study.rows_needed,
-                }
-                for study in self.attributes
-            ],
+            "attributes": [study.to_dict() for study in self.attributes],
         }
         return {
             "embeddings": {"rows": self.shape[0], "dimensions": self.shape[1]},
@@ -128,7 +116,7 @@ class Auditor:
         """Only the ``rows`` of a mask are probed."""
         attributes = self.attributes
         if rows is not None:
-            attributes = [replace(a, values=a.values.where(rows, torch.nan)) for a in attributes]
+            attributes = [attribute.among(rows) for attribute in attributes]
         rate = (1 - CONFIDENCE) / max(len(attributes), 1)
         prober = Prober(self.given, self.degrees, rate, self.max_rows, self.seed)
         shown = self.progress and bool(attributes)
@@ -137,9 +125,5 @@ class Auditor:
             for attribute in tqdm(attributes, desc="Probing", leave=False, disable=not shown)
         ]
         present = [attribute for attribute in attributes if attribute.known.any()]
-        absolute, relative = leakages(embeddings, present) if present else (None, None)
-        pictured: list[Any] = [a if a.known.any() else None for a in attributes] or [None]
-        pictures = [pca_picture(embeddings, attribute, self.seed) for attribute in pictured]
-        return Study(
-            (embeddings.size(0), embeddings.size(1)), studies, absolute, relative, utility, pictures
-        )
+        absolute, relative = map(coarse, leakages(embeddings, present)) if present else (None, None)
+        return Study((embeddings.size(0), embeddings.size(1)), studies, absolute, relative, utility)

@@ -14,12 +14,15 @@ from torch_geometric_fair.metrics.link_prediction import (
     neighbour_aucs,
     node_degrees,
 )
+from torch_geometric_fair.metrics.links.neighbour_recall import neighbour_recalls
 
 
 @dataclass(frozen=True)
 class Utility:
     link_auc: Estimate | None = None
     link_auc_within: dict[str, Estimate | None] = field(default_factory=dict)  # by attribute
+    recall: Estimate | None = None
+    recall_within: dict[str, Estimate | None] = field(default_factory=dict)
     held_out: bool = False
     bipartite: bool = False
     ranking: dict[str, float] | None = None  # of a knowledge graph
@@ -45,9 +48,9 @@ class Links:
         groupings = {a.name: a.values.numpy() for a in attributes if a.categorical}
         edges = self.scored if self.train is None else np.hstack([self.train, self.scored])
         sides = graph_sides(edges, len(matrix))
-        overall, *within = link_auc(
-            matrix, self.scored, self.train, [None, *groupings.values()], seed, sides
-        )
+        arguments = matrix, self.scored, self.train, [None, *groupings.values()], seed, sides
+        overall, *within = link_auc(*arguments)
+        recall, *recall_within = neighbour_recalls(*arguments)
         popularity = None
         if overall is not None:
             popularity = quality_by_degree(
@@ -56,6 +59,8 @@ class Links:
         return Utility(
             overall,
             dict(zip(groupings, within, strict=True)),
+            recall,
+            dict(zip(groupings, recall_within, strict=True)),
             self.train is not None,
             sides is not None,
             popularity=popularity,

@@ -11,8 +11,17 @@ PROBE_NAMES = {
     "mlp": "MLP",
     "rbf": "RBF SVM",
     "trees": "boosted trees",
-    "neighbours": "nearest neighbours",
+    "neighbours_1": "the nearest neighbour",
+    "neighbours_5": "5 nearest neighbours",
+    "neighbours": "25 nearest neighbours",
+    "quadratic": "quadratic",
+    "linear_nine_tenths": "linear, knowing nine tenths",
+    "linear_nearly_all": "linear, knowing all but 100",
 }
+_EXACT = (
+    "An exact projection makes the groups' means equal, so someone who knows most people's values "
+    "can solve for the rest."
+)
 _STRONG = {"AUC": 0.75, "R²": 0.25}
 
 
@@ -23,6 +32,7 @@ class Wording:
     output: str = "these embeddings"
     remover: str | None = None  # the file that would clean new nodes
     remedy: str = "To remove it, run `pyg-fair filter --method nonlinear` on these embeddings."
+    are_all_people: bool = True  # or else a node without a value may be an item or a place
 
 
 def headline(study: Study) -> str:
@@ -38,7 +48,14 @@ def headline(study: Study) -> str:
         opening = f"Linear leakage is gone, but a probe can still read {names}."
     else:
         opening = f"These embeddings reveal {names}."
-    return " ".join([opening, *(_size_of_leak(each, len(worst) > 1) for each in worst)])
+    sizes = [_size_of_leak(each, len(worst) > 1) for each in worst]
+    is_exact = any(each.is_linearly_erased and each.below_chance for each in worst)
+    return " ".join([opening, *sizes, *[_EXACT] * is_exact])
+
+
+def reversal(study: AttributeStudy) -> str:
+    is_reversed = study.strongest is not None and study.strongest.is_reversed
+    return " once its answers are turned round" if is_reversed else ""
 
 
 def beyond(study: AttributeStudy) -> str:
@@ -50,16 +67,25 @@ def beyond(study: AttributeStudy) -> str:
 
 def _size_of_leak(study: AttributeStudy, named: bool) -> str:
     assert study.strongest is not None
-    score, worst = study.strongest.headline, study.worst_class if study.has_many_classes else None
+    score, worst = study.strongest.reading, study.worst_class if study.has_many_classes else None
     highest = max(score.value, worst.auc.value if worst and worst.beats_chance else 0.0)
     size = "moderate" if highest > study.negligible else "slight"
     size = "strong" if highest >= _STRONG[study.unit] else size
     figures = f"{study.unit} {score.value:.2f}"
+    figures += f" for a probe{reversal(study)}" if reversal(study) else ""
     if worst:
         figures = f"AUC {worst.auc.value:.2f} for the worst class, “{worst.name}”, and "
         figures += f"{score.value:.2f} on average"
     subject = f"The leak of “{study.name}”" if named else "The leak"
     return f"{subject} is {size}: {figures}, where guessing gives {study.chance:g}."
+
+
+def on_unknown(count: int, stand_ins: Study | None) -> str:
+    """``stand_ins`` are known people who went through the removal with their value hidden."""
+    whom = f"the {count:,} nodes whose value is unknown"
+    if stand_ins is None:
+        return f"That says nothing about {whom}."
+    return f"For {whom}, going by others whose value was hidden, {in_brief(stand_ins)}."
 
 
 def on_unseen(study: Study, remover: str | None) -> str:
@@ -83,14 +109,14 @@ def _leaks_classes(study: Study) -> bool:
     return any(each.is_categorical and each.finding == "leaks" for each in study.attributes)
 
 
-def next_step(studies: list[Study], wording: Wording) -> str:
-    attributes = [attribute for study in studies for attribute in study.attributes]
-    finding = worst_finding(attributes)
+def next_step(studies: dict[str, Study], wording: Wording) -> str:
+    """Each study comes under the words that say whom it is about."""
+    attributes = [(prefix, each) for prefix, study in studies.items() for each in study.attributes]
+    finding = worst_finding(each for _, each in attributes)
     if finding == "leaks":
         return wording.remedy
     if finding == "cannot tell":
-        unsure = next(each for each in attributes if each.finding == finding)
-        prefix = "" if unsure in studies[0].attributes else "On unseen nodes: "
+        prefix, unsure = next(pair for pair in attributes if pair[1].finding == finding)
         return prefix + too_few_rows(unsure, unsure.negligible)
     return "That is evidence, not proof: audit again whenever they change." if finding else ""
 
@@ -118,12 +144,8 @@ def too_few_rows(study: AttributeStudy, limit: float) -> str:
         remedies.append(f"--max-rows {max(max_rows, study.max_rows + 1)}")
     text += f"{luck if study.covers_classes(limit) else ''}: {', with '.join(remedies)} would do."
     if len(study.classes) > 2 and rows > study.known_rows:
-        smallest, size = min(study.classes.items(), key=lambda item: item[1])
-        grown = size * rows // study.known_rows
-        text += (
-            f" The smallest class, “{smallest}”, would then have {grown:,} in place of {size:,}; "
-            "merging small classes helps too."
-        )
+        smallest = min(study.classes, key=study.classes.__getitem__)
+        text += f" Merging small classes, such as “{smallest}”, helps too."
     return text
 
 
@@ -141,7 +163,7 @@ def explanation(study: AttributeStudy) -> str:
             f"embeddings in all at {study.without_given.value:.2f}. What follows is beyond that."
         )
 
-    score, worst = study.strongest.headline, study.worst_class
+    score, worst = study.strongest.reading, study.worst_class
     if study.finding == "leaks":
         meaning = "Anyone with the embeddings and some known values can do the same."
         if worst and study.has_many_classes:
@@ -152,6 +174,6 @@ def explanation(study: AttributeStudy) -> str:
         meaning = f"With this many nodes, luck alone reaches {study.luck:.2f}."
     return (
         f"{opening} The strongest probe ({PROBE_NAMES[study.strongest.probe]}) scores {study.unit} "
-        f"{score.value:.2f} ({score.low:.2f} to {score.high:.2f}), where guessing gives "
-        f"{study.chance:g} and a perfect reading 1. {meaning}"
+        f"{score.value:.2f} ({score.low:.2f} to {score.high:.2f}){reversal(study)}, where guessing "
+        f"gives {study.chance:g} and a perfect reading 1. {meaning}"
     )

@@ -1,6 +1,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 
@@ -14,10 +15,11 @@ from torch_geometric.data import Data
 from torch_geometric_fair.io.ids import positions
 from torch_geometric_fair.io.triples.openke import read_openke
 from torch_geometric_fair.io.triples.reading import read_triples
+from torch_geometric_fair.metadata.relation_classes import classes_of
 from torch_geometric_fair.settings.kge import HOLDOUT
 from torch_geometric_fair.utils.checks import check_at_least, check_fraction
 from torch_geometric_fair.utils.errors import InputError
-from torch_geometric_fair.utils.names import nearest
+from torch_geometric_fair.utils.names import nearest, spellings
 from torch_geometric_fair.utils.triples import as_triples
 
 File = str | PathLike[str]
@@ -238,29 +240,32 @@ class KnowledgeGraph:
 
         Returns the graph without it, each entity's class, and the classes' names. An entity with
         no such triple, or with several different tails, is unknown (-1). Entities keep their
-        numbers; later relations move down by one.
+        numbers; later relations move down. Other spellings of the relation, such as ``Gender``,
+        count as the same, and so do those of a class. A tail such as ``unknown`` is no class.
 
         Args:
             relation: The relation's name.
         """
-        number, pairs = self._pairs(relation)
-        tails, classes = pairs[:, 1].unique(return_inverse=True)
-        attribute = torch.full((self.num_nodes,), -1).index_put((pairs[:, 0],), classes)
-        attribute[pairs[:, 0].bincount(minlength=self.num_nodes) > 1] = -1
+        self._pairs(relation)  # refuses an unknown name
+        numbers, triples = torch.tensor(spellings(relation, self.relations)), self.triples
+        values, classes = classes_of(
+            triples[torch.isin(triples[:, 1], numbers), ::2], self.entities
+        )
+        stays = ~torch.isin(torch.arange(self.num_relations), numbers)
 
         def without(triples: Tensor) -> Tensor:
-            kept = triples[triples[:, 1] != number]
-            kept[:, 1] -= (kept[:, 1] > number).long()
+            kept = triples[stays[triples[:, 1]]]
+            kept[:, 1] = (stays.cumsum(0) - 1)[kept[:, 1]]
             return kept
 
         graph = replace(
             self,
-            relations=[name for name in self.relations if name != relation],
+            relations=list(compress(self.relations, stays)),
             train=without(self.train),
             valid=without(self.valid),
             test=without(self.test),
         )
-        return graph, attribute, [self.entities[tail] for tail in tails.tolist()]
+        return graph, values.clamp(min=-1), classes
 
     def answers(self, relation: str) -> tuple[Tensor, list[str]]:
         """A boolean matrix of each entity's tails in a relation, in any split, and their names.
@@ -268,18 +273,18 @@ class KnowledgeGraph:
         Args:
             relation: The relation's name.
         """
-        _, pairs = self._pairs(relation)
+        pairs = self._pairs(relation)
         tails, columns = pairs[:, 1].unique(return_inverse=True)
         matrix = torch.zeros(self.num_nodes, len(tails), dtype=torch.bool)
         matrix[pairs[:, 0], columns] = True
         return matrix, [self.entities[tail] for tail in tails.tolist()]
 
-    def _pairs(self, relation: str) -> tuple[int, Tensor]:
+    def _pairs(self, relation: str) -> Tensor:
         if relation not in self.relations:
             hint = nearest(relation, self.relations)
             raise InputError(f"the graph has no relation {relation!r}{hint}")
         number, triples = self.relations.index(relation), self.triples
-        return number, triples[triples[:, 1] == number, ::2].unique(dim=0)
+        return triples[triples[:, 1] == number, ::2].unique(dim=0)
 
     def has_unseen_entity(self, triples: Tensor) -> Tensor:
         """Marks the triples whose head or tail is in no training triple.

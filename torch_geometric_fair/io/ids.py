@@ -11,6 +11,14 @@ def positions(values: pl.Series, ids: pl.Series) -> np.ndarray:
     return found.to_numpy(writable=True)
 
 
+def in_order(ids: pl.Series) -> np.ndarray:
+    """The places of the ids in an order that tells nothing. That of an edge list would put
+    neighbours next to each other. Whole numbers come by their size."""
+    are_numbers = ids.str.contains(r"^[0-9]+$").all()
+    table = pl.DataFrame({"length": ids.str.len_bytes() * int(are_numbers), "id": ids})
+    return table.select(pl.arg_sort_by("length", "id")).to_series().to_numpy()
+
+
 def counted(count: int, first: int = 0) -> pl.Series:
     """Row numbers as ids."""
     return pl.int_range(first, first + count, eager=True).cast(pl.String)

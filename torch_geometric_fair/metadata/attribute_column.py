@@ -6,6 +6,7 @@ import torch
 
 from torch_geometric_fair.io.tables.table import MAX_NUMBER, MISSING, Table, parse_numbers
 from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.utils.names import fold
 
 _MAX_CODED_CLASSES = 32
 _MAX_LISTED = 10
@@ -47,13 +48,6 @@ def parse_attribute(
     values[known.to_numpy()] = (keys.rank("dense") - 1).to_numpy()
     labels = classes["text"].list.first().to_list()
     return Attribute(torch.from_numpy(values), True, name, labels), notes
-
-
-def fold(text: pl.Series) -> pl.Series:
-    """Without spaces, invisible marks or a final period. By way of capitals, so that ß is ss."""
-    plain = text.str.normalize("NFKC").str.replace_all(r"[\s\p{Cc}\p{Cf}]", "")
-    plain = plain.str.replace(r"(\p{L})\.$", "${1}")
-    return plain.str.to_uppercase().str.to_lowercase()
 
 
 def describe(attribute: Attribute) -> str:

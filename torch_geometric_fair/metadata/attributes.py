@@ -39,6 +39,10 @@ class Attribute:
     def select(self, rows: Tensor | slice) -> "Attribute":
         return replace(self, values=self.values[rows])
 
+    def among(self, mask: Tensor) -> "Attribute":
+        """Unknown for all other nodes."""
+        return replace(self, values=self.values.where(mask, torch.nan))
+
 
 def as_attributes(metadata: Metadata, kind: Kinds = None) -> list[Attribute]:
     """Each column of a matrix is an attribute. ``kind`` is one for all, or one for each item."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -10,6 +11,8 @@ from torch import Tensor
 
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.utils.errors import InputError
+
+FEWEST_SHOWN = 10  # a report holds no figure about fewer people than this
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,12 @@ class Groups:
         _, first, places = np.unique(codes, return_index=True, return_inverse=True)
         is_constant_within = bool((rows == rows[first][places]).all())
         return is_constant_within and 1 < len(np.unique(rows[first], axis=0)) == len(first)
+
+    def without_small(self, fewest: int = FEWEST_SHOWN) -> "Groups":
+        """The members of a group that is too small to show become unknown."""
+        is_shown = self.sizes >= fewest
+        places = np.append(np.where(is_shown, is_shown.cumsum() - 1, -1), -1)
+        return Groups(places[self.codes], list(compress(self.labels, is_shown)))
 
     def select(self, rows: np.ndarray) -> "Groups":
         return replace(self, codes=self.codes[rows])

@@ -3,7 +3,7 @@
 import polars as pl
 
 from torch_geometric_fair.io.tables.table import MISSING
-from torch_geometric_fair.metadata.attribute_column import fold
+from torch_geometric_fair.utils.names import fold
 
 
 def split_labels(text: pl.Series) -> pl.Series | None:

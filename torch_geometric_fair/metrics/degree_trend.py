@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import spearmanr
 
+from torch_geometric_fair.metadata.groups import FEWEST_SHOWN
 from torch_geometric_fair.metrics.intervals import Estimate, share_interval, z_score
 
 _MAX_BINS, _NODES_PER_BIN = 8, 40
@@ -62,7 +63,7 @@ def _trend(
     bins = []
     for number in np.unique(bin_of):
         rows = np.flatnonzero(bin_of == number)
-        if (score := estimate(rows)) is not None:
+        if len(rows) >= FEWEST_SHOWN and (score := estimate(rows)) is not None:
             bins.append(Bin(float(np.median(degrees[rows])), len(rows), score))
     varies = degrees.min() != degrees.max() and scores.min() != scores.max()
     return Trend(bins, float(spearmanr(degrees, scores).statistic) if varies else None)

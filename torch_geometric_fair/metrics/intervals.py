@@ -14,6 +14,12 @@ class Estimate:
     low: float
     high: float
 
+    def folded(self, chance: float) -> "Estimate":
+        """Mirrored, if it lies below ``chance``."""
+        if self.value >= chance:
+            return self
+        return Estimate(*(2 * chance - each for each in (self.value, self.high, self.low)))
+
 
 def z_score(error_rate: float = 1 - CONFIDENCE) -> float:
     return float(norm.isf(error_rate / 2))

@@ -55,6 +55,11 @@ def leakages(embeddings: Tensor, attributes: list[Attribute]) -> tuple[float, fl
     return leakage, (leakage / float(column_squares * row_squares)) ** 0.5 if leakage else 0.0
 
 
+def coarse(figure: float) -> float:
+    """For a report. All of its digits would be an equation in the people's values."""
+    return float(f"{figure:.3g}")
+
+
 def explained_variance(embeddings: Tensor, attribute: Attribute) -> float:
     """The share of the embeddings' variance that is linear in the attribute."""
     encoding = Encoding.fit([attribute])

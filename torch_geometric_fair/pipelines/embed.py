@@ -9,10 +9,12 @@ import torch
 from torch import Tensor
 
 from torch_geometric_fair.audit.report import AuditReport
+from torch_geometric_fair.audit.stand_ins import stand_ins
 from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.audit.utility import Links, Utility
 from torch_geometric_fair.audit.verdict import Wording
 from torch_geometric_fair.io.graphs.edge_list import EdgeList
+from torch_geometric_fair.io.ids import in_order
 from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.io.vectors.writing import check_ids, write_formats
 from torch_geometric_fair.metadata.attributes import Attribute, stack_values
@@ -67,18 +69,26 @@ def embed(
         return utility
 
     with staged(out) as stage, noting_doubts(doubts):
-        counts, before = embedder.count(~held), None
+        utilities: list[Utility | None] = []
+        for kept in [~held, linked] if held.any() else [linked]:
+            counts = embedder.count(kept)
+            plain = embedder.train(
+                counts, False, "Training without removal" if debias else "Training"
+            )
+            embeddings = embedder.train(counts, True, "Training") if debias else plain
+            utilities = utilities or [measured(plain), measured(embeddings) if debias else None]
+            del counts
+        study, before, unknown = auditor.study(plain, utilities[0]), None, None
         if debias:
-            plain = embedder.train(counts, False, "Training without removal")
-            before = auditor.study(plain, measured(plain))
-            del plain
-        embeddings = embedder.train(counts, debias, "Training")
-        utility = measured(embeddings)
-        del counts
-        if held.any():
-            del embeddings
-            embeddings = embedder.train(embedder.count(linked), debias, "Training on all edges")
-        study = auditor.study(embeddings, utility)
+            before, study = study, auditor.study(embeddings, utilities[1])
+            is_source = torch.arange(len(graph.ids)) < len(graph.source_ids)
+
+            def again(told: list[Attribute]) -> Tensor:
+                twin = replace(embedder, attributes=told)
+                return twin.train(twin.count(linked), True, "Training with values hidden")
+
+            unknown = stand_ins(auditor, plain, again, is_source[has_edge])
+        del plain
 
         notes = [*edges.notes, *(nodes.notes if nodes else []), *doubts]
         edgeless = len(others) + int((~has_edge).sum())
@@ -93,8 +103,9 @@ def embed(
         remedy = "Give it more room with --dim, or merge small classes."
         if not is_nonlinear:
             remedy = "To remove it, run `pyg-fair embed` with `--debias nonlinear`."
+        wording = Wording(covered, remedy=remedy, are_all_people=graph.num_sources is None)
         report = AuditReport(
-            study, before, asdict(settings), notes, _wording=Wording(covered, remedy=remedy)
+            study, before, asdict(settings), notes, _wording=wording, _stand_ins=unknown
         )
 
         # An edgeless node gets the groups' common mean, so that the whole file stays uncorrelated.
@@ -108,7 +119,8 @@ def embed(
         if graph.num_sources is not None:
             results["item_embeddings"] = graph.target_ids, matrix[graph.num_sources :]
         for name, (ids, vectors) in results.items():
-            write_formats(stage, ids, vectors, settings.formats, name)
+            order = in_order(ids)
+            write_formats(stage, ids[order], vectors[order], settings.formats, name)
         report.save(stage)
     return report
 
@@ -139,9 +151,8 @@ def _notes(settings: EmbedSettings, held_edges: int, edgeless_nodes: int) -> lis
         )
     if held_edges:
         notes.append(
-            f"Utility{' and the figures from before removal come' if debias else ' comes'} from "
-            f"training without {held_edges:,} held-out edges. The exported embeddings were "
-            "trained on all edges."
+            f"Utility comes from training without {held_edges:,} held-out edges. Leakage comes "
+            "from training on all edges, as the exported embeddings do."
         )
     if debias and settings.strength != 1:
         notes.append("Below strength 1, MONET guarantees nothing: longer training undoes it.")

@@ -14,6 +14,19 @@ def check_owner_name(name: str) -> str:
     return name
 
 
+def fold(text: pl.Series) -> pl.Series:
+    """Without spaces, invisible marks or a final period. By way of capitals, so that ß is ss."""
+    plain = text.str.normalize("NFKC").str.replace_all(r"[\s\p{Cc}\p{Cf}]", "")
+    plain = plain.str.replace(r"(\p{L})\.$", "${1}")
+    return plain.str.to_uppercase().str.to_lowercase()
+
+
+def spellings(name: str, names: Iterable[str]) -> list[int]:
+    """The places of the ``names`` that differ from this one in nothing but their spelling."""
+    folded = fold(pl.Series([name, *names], dtype=pl.String))
+    return (folded[1:] == folded[0]).arg_true().to_list()
+
+
 def nearest(name: str, names: Iterable[str]) -> str:
     """The end of an error about an unknown name. Shared letter pairs make a short list first."""
     wanted, known = str(name).lower()[:200], pl.Series(list(names), dtype=pl.String)

@@ -6,7 +6,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -68,13 +67,6 @@ def test_the_kernel_probe_is_weighted_kernel_ridge(x):
     ours, kernel = lesson(x[:300], y), rbf_kernel(x, x[:300]) + 1
     theirs = KernelRidge(kernel="precomputed").fit(kernel[:300], y - 0.5, ours.weights)
     np.testing.assert_allclose(learners.rbf(ours, x)[:, 0], theirs.predict(kernel), atol=1e-3)
-
-
-def test_neighbours_average_the_nearest_25(x):
-    y = x[:300, 0] - x[:300, 0].mean()
-    expected = KNeighborsRegressor(25).fit(x[:300], y).predict(x)
-    found = learners.neighbours(lesson(x[:300], y, are_classes=False), x)[:, 0]
-    assert np.isclose(found, expected, atol=1e-4).mean() > 0.99
 
 
 @pytest.mark.parametrize("learner", learners.LEARNERS.values())

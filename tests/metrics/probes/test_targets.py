@@ -38,4 +38,6 @@ def test_an_interval_leaves_out_chance_exactly_when_the_score_is_over_the_level(
     assert 0 <= estimate.low <= auc <= estimate.high <= 1
     if abs(auc - chance.level) > 1e-9:
         assert (estimate.low > 0.5) == (auc > chance.level)
+    if abs(1 - auc - chance.level) > 1e-9:
+        assert (estimate.high < 0.5) == (1 - auc > chance.level)
     assert estimate.low <= 0.5 or chance.level < 1

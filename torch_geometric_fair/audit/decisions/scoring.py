@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from torch_geometric_fair.metadata.groups import Groups, intersections
+from torch_geometric_fair.metadata.groups import FEWEST_SHOWN, Groups, intersections
 from torch_geometric_fair.metrics.decisions.group_gaps import GroupGaps
 from torch_geometric_fair.metrics.decisions.labels import numbered
 from torch_geometric_fair.metrics.intervals import auc_with_influence, share_interval, z_score
@@ -74,9 +74,10 @@ class Judge:
         return quality(probabilities[rows], self.y[rows]) | self.gaps(probabilities, rows)
 
     def gaps(self, probabilities: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
+        """For a report, and so without the groups that are too small to show."""
         groups = {name: each.select(rows) for name, each in self.attributes.items()}
         coded = numbered(decisions(probabilities[rows]), self.y[rows], self.classes)
-        return {"nodes": int(rows.sum())} | GroupGaps(coded, groups).to_dict()
+        return {"nodes": int(rows.sum())} | GroupGaps(coded, groups, FEWEST_SHOWN).to_dict()
 
 
 def decisions(probabilities: np.ndarray) -> np.ndarray:

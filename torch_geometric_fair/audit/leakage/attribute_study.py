@@ -1,11 +1,12 @@
 """What the probes could read of one attribute, and what follows from it."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
 from torch_geometric_fair.audit.leakage import sample_size
+from torch_geometric_fair.metadata.groups import FEWEST_SHOWN
 from torch_geometric_fair.metrics.degree_trend import Trend
 from torch_geometric_fair.metrics.intervals import Estimate
 from torch_geometric_fair.metrics.probes.chance import R2Chance, class_chances
@@ -19,11 +20,12 @@ NEGLIGIBLE_R2 = 0.05
 # One class has fewer rows than the whole. Its luck may reach this much further, and no more.
 CLASS_ALLOWANCE = 0.1
 _ROUNDING_VARIANCE = 1e-10
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
 class ClassResult:
-    """One class against the rest, by the probe that reads it best."""
+    """One class against the rest, by the probe that reads it best, if need be in reverse."""
 
     attribute: str
     name: str
@@ -48,7 +50,7 @@ class AttributeStudy:
     known_rows: int
     explained_variance: float
     max_rows: int
-    false_alarm_rate: float  # of one probe on one view
+    false_alarm_rate: float  # of one probe on one view, in both directions
     classes: dict[str, int] = field(default_factory=dict)
     unprobed_classes: list[str] = field(default_factory=list)
     probed_rows: int = 0
@@ -59,7 +61,6 @@ class AttributeStudy:
     linear_leakage: float | None = None
     is_ranked: bool = False  # a number with far values
     by_degree: Trend | None = None  # of the strongest probe
-    shuffled_and_erased_auc: float | None = None  # given where a probe is below chance
     given: list[str] = field(default_factory=list)
     comparable_share: float = 1.0  # of the rows' information, once these columns are held equal
     given_alone: Estimate | None = None
@@ -88,16 +89,25 @@ class AttributeStudy:
     @property
     def is_linearly_erased(self) -> bool:
         # A direction can hold the attribute and still be too thin to show in the variance.
-        is_unread = bool(self.probes) and not self.probes[0].beats_chance
+        is_unread = bool(self.probes) and self.probes[0].headline.low <= self.chance
         return is_unread and self.explained_variance < _ROUNDING_VARIANCE
 
     @property
     def strongest(self) -> ProbeScore | None:
-        return max(self.probes, key=lambda score: score.headline.value, default=None)
+        return max(self.probes, key=lambda score: score.reading.value, default=None)
 
     @property
     def below_chance(self) -> list[ProbeScore]:
-        return [score for score in self.probes if score.auc and score.auc.high < 0.5]
+        return [score for score in self.probes if score.is_reversed]
+
+    @property
+    def shown_classes(self) -> dict[str, int]:
+        return {name: size for name, size in self.classes.items() if size >= FEWEST_SHOWN}
+
+    @property
+    def named_unprobed(self) -> list[str]:
+        """None if they are many, as those of a column of names or birthdays would be."""
+        return self.unprobed_classes if len(self.unprobed_classes) <= _MOST_NAMED else []
 
     @property
     def class_results(self) -> list[ClassResult]:
@@ -109,7 +119,8 @@ class AttributeStudy:
         results = []
         for name, luck in lucks.items():
             aucs = {
-                s.probe: s.class_aucs[name] if s.class_aucs else s.headline for s in self.probes
+                s.probe: s.class_aucs[name].folded(0.5) if s.class_aucs else s.reading
+                for s in self.probes
             }
             probe, auc = max(aucs.items(), key=lambda item: item[1].value)
             results.append(ClassResult(self.name, name, self.classes[name], auc, luck, probe))
@@ -130,6 +141,16 @@ class AttributeStudy:
     def rows_needed(self) -> int | None:
         """For a finding other than "cannot tell"."""
         return self.rows_for(self.negligible)[0] if self.finding == "cannot tell" else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {
+            "classes": self.shown_classes,
+            "unprobed_classes": self.named_unprobed,
+            "chance": self.chance,
+            "finding": self.finding,
+            "worst_class": self.worst_class and asdict(self.worst_class),
+            "rows_needed": self.rows_needed,
+        }
 
     def covers_classes(self, limit: float) -> bool:
         """Whether every class has the rows to show a leak a little over ``limit``."""
@@ -153,7 +174,7 @@ class AttributeStudy:
         return rows, sample_size.fewest_rows(lambda most: suffice(rows, most), self.max_rows)
 
     def _suffice(self, sizes: np.ndarray, limit: float) -> bool:
-        if sizes.min() < FOLDS or sizes.sum() < sample_size.FEWEST_ROWS:
+        if sizes.min() < FEWEST_SHOWN or sizes.sum() < sample_size.FEWEST_ROWS:
             return False
         if not self.is_categorical:
             free_rows = (sizes.sum() - FOLDS) * self.comparable_share

@@ -25,17 +25,21 @@ def as_given(given: Metadata, num_nodes: int) -> list[Attribute]:
     return columns
 
 
-def strata_and_features(given: list[Attribute], rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def strata_and_features(
+    given: list[Attribute], rows: np.ndarray, sampled: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Numbers the sets of ``rows`` that agree in all columns, and encodes those for the probes.
 
-    Numbers agree within narrow bins. Unknown is a value here, so that no row escapes the audit.
+    Numbers agree within bins that hold a few of the first ``sampled`` rows. Unknown is a value
+    here, so that no row escapes the audit.
     """
     classes = [np.nan_to_num(a.values.numpy()[rows], nan=-1) for a in given if a.categorical]
     numbers = [a.values.numpy()[rows] for a in given if not a.categorical]
     shares = [rankdata(np.nan_to_num(each, nan=np.inf)) / (len(rows) + 1) for each in numbers]
     strata = _combinations(classes, len(rows))
     if numbers:
-        bins = np.ceil((np.bincount(strata)[strata] / _ROWS_IN_A_BIN) ** (1 / len(numbers)))
+        sizes = np.bincount(strata[:sampled], minlength=strata.max() + 1)[strata]
+        bins = np.ceil((sizes / _ROWS_IN_A_BIN) ** (1 / len(numbers)))
         binned = [
             np.where(np.isnan(n), -1, bins * s // 1) for n, s in zip(numbers, shares, strict=True)
         ]

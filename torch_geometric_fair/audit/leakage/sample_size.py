@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from torch_geometric_fair.metadata.groups import FEWEST_SHOWN
 from torch_geometric_fair.metrics.probes.targets import FOLDS
 
 FEWEST_ROWS = 20
@@ -12,16 +13,11 @@ MAX_PROBED_CLASSES = 30
 _MOST_ROWS = 10**9
 
 
-def neighbour_rows(dimensions: int) -> int:
-    """How many nodes outside the sample the nearest neighbours may learn from."""
-    return 6_400_000 // max(dimensions, 64)
-
-
 def rows_per_class(sizes: np.ndarray, max_rows: int) -> int:
     """Small classes are kept whole, and large ones are cut to this size, to fit ``max_rows``."""
     ordered = np.sort(sizes)
     left = max_rows - (np.cumsum(ordered) - ordered)
-    return int((left // np.arange(len(ordered), 0, -1)).max(initial=FOLDS))
+    return int((left // np.arange(len(ordered), 0, -1)).max(initial=FEWEST_SHOWN))
 
 
 def information(sizes: np.ndarray) -> np.ndarray:

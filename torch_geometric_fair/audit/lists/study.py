@@ -69,7 +69,7 @@ class ListAuditor:
                     study.test["intervals"][f"{name}@{k}"] = mean
             recall, study.ndcg = measures.source_scores(lists[:, : self.k], self.test[rows])
             study.test["groups"] = {
-                name: measures.scores_by_group(recall, study.ndcg, groups.select(rows))
+                name: measures.scores_by_group(recall, study.ndcg, _shown_of(groups, rows))
                 for name, groups in self.groups.items()
             }
         return study
@@ -79,7 +79,7 @@ class ListAuditor:
         rows = self._tested[: len(after.ndcg)]
         parts: list[tuple[Any, Any, np.ndarray]] = [(None, None, np.full(len(rows), True))]
         for name, groups in self.groups.items():
-            parts += [(name, *each) for each in groups.select(rows).members()]
+            parts += [(name, *each) for each in _shown_of(groups, rows).members()]
         return [
             {
                 "attribute": name,
@@ -134,5 +134,13 @@ class ListAuditor:
                 for name, each in own.items()
                 if self.is_one_sided
             },
-            "exposure": {name: measures.exposure(lists, each) for name, each in shown.items()},
+            "exposure": {
+                name: measures.exposure(lists, large)
+                for name, each in shown.items()
+                if (large := each.without_small()).labels
+            },
         }
+
+
+def _shown_of(groups: Groups, rows: np.ndarray) -> Groups:
+    return groups.select(rows).without_small()

@@ -21,7 +21,7 @@ from torch_geometric_fair.lightning.classification.methods.hidden_independence i
 from torch_geometric_fair.lightning.classification.node_classifier_data_module import (
     NodeClassifierDataModule,
 )
-from torch_geometric_fair.lightning.core.base_module import BaseModule
+from torch_geometric_fair.lightning.core.finishing_module import FinishingModule
 from torch_geometric_fair.metrics.decisions.scores import ClassificationScores
 from torch_geometric_fair.nn import IndependencePenalty, MONETProjection, calibrate, node_context
 from torch_geometric_fair.utils.batches import batch_nodes, call_on_batch
@@ -29,7 +29,7 @@ from torch_geometric_fair.utils.checks import check_choice, check_non_negative, 
 from torch_geometric_fair.utils.errors import InputError
 
 
-class NodeClassifierModule(BaseModule):
+class NodeClassifierModule(FinishingModule):
     """Trains a node classifier with Adam, and calibrates the projections inside it.
 
     Logs ``train_loss``, without the penalty, and, with the prefixes ``val_`` and ``test_``,
@@ -202,7 +202,11 @@ class NodeClassifierModule(BaseModule):
     def on_predict_epoch_start(self) -> None:
         self._calibrate(self.trainer.predict_dataloaders)
 
-    def on_train_end(self) -> None:
+    @property
+    def _finishes(self) -> bool:
+        return any(isinstance(each, MONETProjection) for each in self.model.modules())
+
+    def _finish(self) -> None:
         self._calibrate(self.trainer.train_dataloader)
 
     def _calibrate(self, current_loader: Any) -> None:

@@ -34,15 +34,14 @@ class IndependenceSteps:
             raise InputError(f"independence must be an IndependencePenalty, got {penalty!r:.40}")
         self._flow, self._seed = penalty.flow(num_nodes), penalty.seed
         self._read, self._move = read, move
-        self._last_step, self._settled_at = 0, -1
+        self._last_step = 0
 
     def after_step(self, trainer: pl.Trainer) -> None:
         step, last = trainer.global_step, trainer.estimated_stepping_batches
         if step == self._last_step:  # gradients are being accumulated
             return
         self._last_step = step
-        if step == last:  # now, so that the last checkpoint has it
-            self.settle(trainer)
+        if step == last:  # the final removal follows
             return
         total = min(max(_ROW_STEPS // len(self._flow.rows), _FEWEST_STEPS), _MOST_STEPS)
         length = last if 0 < last < torch.inf else trainer.num_training_batches
@@ -55,11 +54,8 @@ class IndependenceSteps:
     def nudge(self, trainer: pl.Trainer, steps: int, done: int) -> None:
         self._apply(trainer, lambda x: self._flow.nudge(x, steps, self._seed + done))
 
-    def settle(self, trainer: pl.Trainer, again: bool = False) -> None:
-        """``again`` is for weights that may have been put back to an earlier state."""
-        if again or self._settled_at != trainer.global_step:
-            self._apply(trainer, lambda x: self._flow.settle(x, self._seed))
-        self._settled_at = trainer.global_step
+    def settle(self, trainer: pl.Trainer) -> None:
+        self._apply(trainer, lambda x: self._flow.settle(x, self._seed))
 
     @torch.no_grad()
     def _apply(self, trainer: pl.Trainer, change: Callable[[Tensor], Tensor]) -> None:

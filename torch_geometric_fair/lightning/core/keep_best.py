@@ -23,6 +23,10 @@ class KeepBest(Callback):
         self._waited = 0
         self._weights: dict[str, Tensor] = {}
 
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        if not self._weights:  # a finished fit's checkpoint has none to go back to
+            self._best, self._waited = -float("inf"), 0
+
     def on_validation_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
@@ -38,6 +42,7 @@ class KeepBest(Callback):
     def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         if self._weights:
             module.load_state_dict(self._weights)
+        self._weights = {}  # or a later checkpoint would hold them as they were before a removal
 
     def state_dict(self) -> dict[str, Any]:
         return {"best": self._best, "waited": self._waited, "weights": self._weights}

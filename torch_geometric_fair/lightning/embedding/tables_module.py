@@ -12,7 +12,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_fair.kernels.core.pages import move_to_large_pages
 from torch_geometric_fair.kernels.core.side import Side
-from torch_geometric_fair.lightning.core.base_module import BaseModule
+from torch_geometric_fair.lightning.core.finishing_module import FinishingModule
 from torch_geometric_fair.lightning.core.independence_steps import IndependenceSteps
 from torch_geometric_fair.lightning.core.row_adagrad import RowAdagrad
 from torch_geometric_fair.lightning.embedding.metadata_ties import MetadataTies
@@ -25,7 +25,7 @@ from torch_geometric_fair.utils.errors import InputError
 _DIVERGED_LOSS = 1e4
 
 
-class TablesModule(BaseModule):
+class TablesModule(FinishingModule):
     _kernel_model: ClassVar[type[PairedTables]]
 
     _independence: IndependenceSteps | None = None
@@ -78,7 +78,11 @@ class TablesModule(BaseModule):
         if self._independence:
             self._independence.after_step(self.trainer)
 
-    def on_train_end(self) -> None:
+    @property
+    def _finishes(self) -> bool:
+        return self._independence is not None
+
+    def _finish(self) -> None:
         if self._independence:
             self._independence.settle(self.trainer)
 

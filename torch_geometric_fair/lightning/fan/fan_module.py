@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import ModuleList
 
-from torch_geometric_fair.lightning.core.base_module import BaseModule
+from torch_geometric_fair.lightning.core.finishing_module import FinishingModule
 from torch_geometric_fair.lightning.core.keep_best import KeepBest
 from torch_geometric_fair.lightning.fan.fan_data_module import (
     DISCRIMINATOR_STEPS,
@@ -42,7 +42,7 @@ _PRESETS = {
 }
 
 
-class FANModule(BaseModule):
+class FANModule(FinishingModule):
     r"""Trains a :class:`FANFilter` against discriminators, on a :class:`FANDataModule`.
 
     The filter minimises :math:`\lambda \|F(x) - x\|^2 / d`, on standardised vectors, minus the

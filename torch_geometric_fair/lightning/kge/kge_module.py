@@ -7,7 +7,8 @@ from torch_geometric.nn.kge import KGEModel
 
 from torch_geometric_fair.kernels.core.pages import move_to_large_pages
 from torch_geometric_fair.kernels.kge.losses import LOSSES
-from torch_geometric_fair.lightning.core.base_module import BaseModule, finished_step
+from torch_geometric_fair.lightning.core.base_module import finished_step
+from torch_geometric_fair.lightning.core.finishing_module import FinishingModule
 from torch_geometric_fair.lightning.core.independence_steps import IndependenceSteps
 from torch_geometric_fair.lightning.core.keep_best import KeepBest
 from torch_geometric_fair.lightning.core.row_adagrad import RowAdagrad
@@ -35,7 +36,7 @@ _FIGURES = ("mrr", "mean_rank", "hits@1", "hits@3", "hits@10")
 INITIAL_SUM = 1e-3
 
 
-class KGEModule(BaseModule):
+class KGEModule(FinishingModule):
     """Trains any ``KGEModel`` with row-wise Adagrad, on batches from a :class:`KGEDataModule`.
 
     Logs the mean ``train_loss`` of a triple and, with the prefixes ``val_`` and ``test_``, the
@@ -200,9 +201,13 @@ class KGEModule(BaseModule):
         if self._independence:
             self._independence.after_step(self.trainer)
 
-    def on_train_end(self) -> None:
+    @property
+    def _finishes(self) -> bool:
+        return self._independence is not None or self.patience is not None
+
+    def _finish(self) -> None:
         if self._independence:
-            self._independence.settle(self.trainer, again=self.patience is not None)
+            self._independence.settle(self.trainer)
 
     def validation_step(self, batch: RankingBatch, batch_idx: int) -> None:
         self._log_ranks("val", batch)

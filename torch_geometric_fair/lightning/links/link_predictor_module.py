@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn import Embedding, Module
 from torch_geometric.nn import VGAE
 
-from torch_geometric_fair.lightning.core.base_module import BaseModule, finished_step
+from torch_geometric_fair.lightning.core.base_module import finished_step
+from torch_geometric_fair.lightning.core.finishing_module import FinishingModule
 from torch_geometric_fair.lightning.core.keep_best import KeepBest
 from torch_geometric_fair.lightning.core.row_adagrad import RowAdagrad
 from torch_geometric_fair.lightning.links.batch import LinkBatch
@@ -39,7 +40,7 @@ _DECAY = {"softmax": REGULARIZATIONS[0], "bpr": 0.1}
 _ADAM_LR, _FIRST_SUM = 0.01, 1e-3
 
 
-class LinkPredictorModule(BaseModule):
+class LinkPredictorModule(FinishingModule):
     """Trains an encoder so that linked nodes have a high dot product. It takes its batches from a
     :class:`LinkPredictorDataModule`, or its graph and splits from PyG's ``LightningLinkData``.
 
@@ -185,10 +186,14 @@ class LinkPredictorModule(BaseModule):
         if self._is_table and batch_idx + 1 == self.trainer.num_training_batches:
             self.removal.after_epoch(self.trainer)
 
-    def on_train_end(self) -> None:
+    def _finish(self) -> None:
         if self._is_table:
             self.removal.settle(self.trainer)
-        elif not self.removal.is_near_chance():
+
+    def on_train_end(self) -> None:
+        super().on_train_end()
+        self.removal.detach()
+        if not self._is_table and not self.removal.is_near_chance():
             warnings.warn(
                 "training ended before the independence penalty reached chance; train for more "
                 "steps, and audit the result",

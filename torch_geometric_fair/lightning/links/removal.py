@@ -68,7 +68,9 @@ class Removal(Module):
     def settle(self, trainer: pl.Trainer) -> None:
         self._project_tables()
         for steps in self._steps:
-            steps.settle(trainer, again=True)
+            steps.settle(trainer)
+
+    def detach(self) -> None:
         self._steps, self._tables = [], []
 
     @torch.no_grad()

@@ -28,11 +28,14 @@ class GroupGaps(dict[str, float]):
     Args:
         decisions: The decisions and labels, as :func:`group_gaps` has coded them.
         attributes: Each attribute's groups, by its name.
+        fewest: Smaller groups are left out, and a rate among fewer nodes is not shown.
     """
 
-    def __init__(self, decisions: Coded, attributes: dict[str, Groups]) -> None:
-        self._decisions, self._attributes = decisions, attributes
-        self._groups = groups = intersections(list(attributes.values()))
+    def __init__(self, decisions: Coded, attributes: dict[str, Groups], fewest: int = 0) -> None:
+        self._decisions, self._attributes, self._fewest = decisions, attributes, fewest
+        every = intersections(list(attributes.values()))
+        self._groups = groups = every.without_small(fewest)
+        self._small = int(np.count_nonzero(every.sizes[every.sizes < fewest]))
         prediction, target, positives = decisions
         self._rates: dict[str, dict[Any, Rates]] = {}
         for code, name in positives.items():
@@ -59,7 +62,10 @@ class GroupGaps(dict[str, float]):
         ):
             table[label] = {"size": int(size)}
             for kind, by_class in self._rates.items():
-                rates = {name: each.rate(code) for name, each in by_class.items()}
+                rates = {
+                    name: each.rate(code) if each.sizes[code] >= self._fewest else None
+                    for name, each in by_class.items()
+                }
                 table[label][kind] = rates if len(rates) > 1 else next(iter(rates.values()))
         return table
 
@@ -89,14 +95,19 @@ class GroupGaps(dict[str, float]):
     @lazy_property
     def by_attribute(self) -> dict[str, "GroupGaps"]:
         """The same for each attribute alone."""
-        return {name: GroupGaps(self._decisions, {name: g}) for name, g in self._attributes.items()}
+        return {
+            name: GroupGaps(self._decisions, {name: groups}, self._fewest)
+            for name, groups in self._attributes.items()
+        }
 
     @lazy_property
     def notes(self) -> list[str]:
         """Why a gap is undefined, or leaves a group out."""
+        notes = [f"Left out: {self._small} groups of under {self._fewest} nodes."] * (
+            self._small > 0
+        )
         if len(self._groups.labels) < 2:
-            return ["No gap is defined: the nodes are in fewer than two known groups."]
-        notes = []
+            return [*notes, "No gap is defined: the nodes are in fewer than two known groups."]
         for kind, need in _NEEDS.items():
             sizes, name = (
                 sum(each.sizes for each in self._rates[kind].values()),

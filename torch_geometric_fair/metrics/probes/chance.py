@@ -1,4 +1,4 @@
-"""How high a probe can score by luck, and the intervals that follow from it.
+"""How far from chance a probe can score by luck, either way, and the intervals that follow.
 
 The spread comes from the numbers of rows alone. One estimated from the scores is far too small for
 a class of a few rows, just when they happen to score well.
@@ -26,10 +26,10 @@ class AucChance:
     @property
     def level(self) -> float:
         shape = (1 / (4 * self.variance) - 1) / 2
-        return float(betaincinv(shape, shape, 1 - self.error_rate)) if shape > 0.5 else 1.0
+        return float(betaincinv(shape, shape, 1 - self.error_rate / 2)) if shape > 0.5 else 1.0
 
     def estimate(self, auc: float) -> Estimate:
-        """Its interval leaves out 0.5 exactly when ``auc`` is over the level."""
+        """Its interval leaves out 0.5 exactly when ``auc`` or ``1 - auc`` is over the level."""
         z = (self.level - 0.5) / np.sqrt(self.variance)
         return wilson_interval(float(np.clip(auc, 0, 1)), 1 / (4 * self.variance), float(z))
 
@@ -47,7 +47,7 @@ class R2Chance:
 
     def estimate(self, correlation: float) -> Estimate:
         spread = np.sqrt(_CROSS_VALIDATION_VARIANCE / max(self.free_rows, 1))
-        reach = ndtri(1 - self.error_rate) * spread
+        reach = ndtri(1 - self.error_rate / 2) * spread
         centre = np.arctanh(np.clip(correlation, -1 + 1e-12, 1 - 1e-12))
         ends = np.tanh([centre, centre - reach, centre + reach])
         return Estimate(*(ends * np.abs(ends)).tolist())

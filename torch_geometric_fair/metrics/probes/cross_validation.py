@@ -25,17 +25,10 @@ def one_blas_thread() -> Iterator[None]:
 
 
 def held_out_scores(
-    probe: str,
-    views: dict[str, np.ndarray],
-    target: Target,
-    seed: int,
-    folds: np.ndarray | None = None,
+    probe: str, views: dict[str, np.ndarray], target: Target, seed: int
 ) -> dict[str, np.ndarray]:
-    """For each view, every row's scores from a model that did not train on its fold.
-
-    ``folds`` replaces the target's. Rows with -1 always teach, and are never scored.
-    """
-    folds = target.folds if folds is None else folds
+    """For each view, every row's scores from a model that did not train on its fold."""
+    folds = target.folds
     scores = {view: np.zeros(target.columns.shape) for view in views}
     order = np.random.default_rng(seed).permutation(len(folds))
 
@@ -50,5 +43,5 @@ def held_out_scores(
 
     with one_blas_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        thread_map(run, product(views, np.unique(folds[folds >= 0]).tolist()))
+        thread_map(run, product(views, np.unique(folds).tolist()))
     return scores

@@ -1,4 +1,4 @@
-"""The five kinds of probe. Each learns a lesson, and scores other rows."""
+"""The probes that train on a sample. Each learns a lesson, and scores other rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from torch_geometric_fair.kernels.probes.boosting import BINS, boost
 from torch_geometric_fair.kernels.probes.mlp import train_mlp
 
-_NEIGHBOURS, _HIDDEN_UNITS, _BATCH_SIZE = 25, 64, 128
+_HIDDEN_UNITS, _BATCH_SIZE = 64, 128
 _MAX_KERNEL_ROWS, _PAIRS_AT_ONCE = 4000, 2**22
 
 
@@ -112,22 +112,7 @@ def trees(lesson: Lesson, x: np.ndarray) -> np.ndarray:
     return scores
 
 
-def neighbours(lesson: Lesson, x: np.ndarray) -> np.ndarray:
-    count = max(1, min(_NEIGHBOURS, len(lesson.x) // 4))
-    targets = lesson.centred_targets if lesson.targets.shape[1] == 1 else lesson.targets
-    votes = (targets * lesson.weights[:, None]).astype(float)
-    norms = np.square(lesson.x).sum(axis=1)
-
-    def vote(rows: np.ndarray) -> np.ndarray:
-        distances = (-2 * rows) @ lesson.x.T  # less a constant for each row
-        distances += norms
-        nearest = np.argpartition(distances, count - 1)[:, :count]
-        return votes[nearest].mean(axis=1).round(9)  # equal votes tie, in whatever order they came
-
-    return _in_blocks(vote, x, len(votes))
-
-
-LEARNERS = {learner.__name__: learner for learner in (linear, mlp, rbf, trees, neighbours)}
+LEARNERS = {learner.__name__: learner for learner in (linear, mlp, rbf, trees)}
 
 
 def _squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import rankdata
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from torch_geometric_fair.metrics.intervals import Estimate, share_interval, z_score
 from torch_geometric_fair.metrics.probes.chance import R2Chance, class_chances
 
 FOLDS = 5
-_SMALL_STRATUM = 25
+_ROWS_IN_A_CELL = 5
 _FAR_GUESS = 3.0  # standard deviations; further out, two lucky rows could pass for a leak
 
 
@@ -37,17 +36,36 @@ class ProbeScore:
         assert score is not None
         return score
 
+    @property
+    def chance(self) -> float:
+        return 0.5 if self.auc else 0.0
+
+    @property
+    def reading(self) -> Estimate:
+        """The score of someone who turns the answers round if they are mostly wrong."""
+        return self.headline.folded(self.chance)
+
+    @property
+    def is_reversed(self) -> bool:
+        return self.headline.high < self.chance
+
 
 class ClassTarget:
-    """``y`` numbers the classes from 0, with ``FOLDS`` rows or more each."""
+    """``y`` numbers the classes from 0."""
 
     are_classes = True
 
     def __init__(
-        self, y: np.ndarray, labels: list[str], strata: np.ndarray, error_rate: float, seed: int
+        self,
+        y: np.ndarray,
+        labels: list[str],
+        strata: np.ndarray,
+        error_rate: float,
+        seed: int,
+        folds: int = FOLDS,
     ) -> None:
         self.y, self.labels, self.sizes = y, labels, np.bincount(y)
-        self.folds, self.cells = _folds_and_cells(StratifiedKFold, y, strata, seed)
+        self.folds, self.cells = _folds_and_cells(y, strata, folds, seed)
         one_hot = np.eye(len(labels), dtype=np.float32)[y]
         self.columns = np.ascontiguousarray(one_hot[:, 1:] if len(labels) == 2 else one_hot)
 
@@ -73,10 +91,11 @@ class ClassTarget:
         return (scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)) == self.y
 
     def score(self, probe: str, by_view: dict[str, np.ndarray]) -> ProbeScore:
-        """The mean is that of the better view, and each class takes the view that reads it best."""
+        """The mean and each class take the view in which they are furthest from chance."""
         aucs = {view: self.aucs(scores) for view, scores in by_view.items()}
-        view = max(aucs, key=lambda name: aucs[name].mean())
-        auc, best = self.chance.estimate(aucs[view].mean()), np.max(list(aucs.values()), axis=0)
+        view = max(aucs, key=lambda name: abs(aucs[name].mean() - 0.5))
+        auc, table = self.chance.estimate(aucs[view].mean()), np.array(list(aucs.values()))
+        best = np.choose(np.abs(table - 0.5).argmax(axis=0), table)
         class_aucs = {
             self.labels[number]: chance.estimate(best[number])
             for number, chance in enumerate(self.class_chances)
@@ -86,7 +105,7 @@ class ClassTarget:
         return ProbeScore(
             probe,
             view,
-            beats_chance=any(each.low > 0.5 for each in (auc, *class_aucs.values())),
+            beats_chance=any(each.folded(0.5).low > 0.5 for each in (auc, *class_aucs.values())),
             auc=auc,
             accuracy=share_interval(float(correct.mean()), variance, len(correct), z_score()),
             balanced_accuracy=float((np.bincount(self.y, correct) / self.sizes).mean()),
@@ -103,13 +122,15 @@ class NumberTarget:
 
     are_classes = False
 
-    def __init__(self, y: np.ndarray, strata: np.ndarray, error_rate: float, seed: int) -> None:
-        self.folds, self.cells = _folds_and_cells(KFold, y, strata, seed)
+    def __init__(
+        self, y: np.ndarray, strata: np.ndarray, error_rate: float, seed: int, folds: int = FOLDS
+    ) -> None:
+        self.folds, self.cells = _folds_and_cells(np.zeros(len(y)), strata, folds, seed)
         y = rankdata(y) if far_values(y).any() else y
         y = ((y - y.mean()) / np.ptp(y))[:, None]
-        self.columns = _unit(y - _means(y, strata)).astype(np.float32)
+        self.columns = _unit(within(y, strata)).astype(np.float32)
         self.weights = np.ones(len(y), np.float32)
-        self.residuals = _unit(y - _means(y, self.cells))
+        self.residuals = _unit(within(y, self.cells))
         self.information = int(len(y) - self.cells.max() - 1) if self.residuals.any() else 0
         self.chance = R2Chance(self.information, error_rate)
 
@@ -120,9 +141,9 @@ class NumberTarget:
 
     def score(self, probe: str, by_view: dict[str, np.ndarray]) -> ProbeScore:
         correlations = {view: self.correlation(scores) for view, scores in by_view.items()}
-        view = max(correlations, key=correlations.__getitem__)
+        view = max(correlations, key=lambda name: abs(correlations[name]))
         r2 = self.chance.estimate(correlations[view])
-        return ProbeScore(probe, view, beats_chance=r2.low > 0, r2=r2)
+        return ProbeScore(probe, view, beats_chance=r2.folded(0).low > 0, r2=r2)
 
 
 Target = ClassTarget | NumberTarget
@@ -134,25 +155,27 @@ def far_values(y: np.ndarray) -> np.ndarray:
     return (y < low - 3 * (high - low)) | (y > high + 3 * (high - low))
 
 
+def within(columns: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return columns - _means(columns, groups)
+
+
 def _folds_and_cells(
-    splitter: type[KFold], y: np.ndarray, strata: np.ndarray, seed: int
+    classes: np.ndarray, strata: np.ndarray, count: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    folds = np.empty(len(y), int)
-    for number, (_, test) in enumerate(
-        splitter(FOLDS, shuffle=True, random_state=seed).split(y, y)
-    ):
-        folds[test] = number
-    if strata.max() + 1 >= FOLDS:
+    """Each class is dealt out evenly."""
+    folds, shuffled = np.empty(len(classes), int), np.random.default_rng(seed).random(len(classes))
+    folds[np.lexsort((shuffled, classes))] = np.arange(len(classes)) % count
+    if strata.max() + 1 >= count:
         # Spread over the folds, a small stratum would have no two rows to compare.
-        is_small = np.bincount(strata)[strata] < _SMALL_STRATUM
-        folds[is_small] = strata[is_small] % FOLDS
-    return folds, np.unique(strata * FOLDS + folds, return_inverse=True)[1]
+        is_small = np.bincount(strata)[strata] < _ROWS_IN_A_CELL * count
+        folds[is_small] = strata[is_small] % count
+    return folds, np.unique(strata * count + folds, return_inverse=True)[1]
 
 
 def _means(columns: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """For each row, the mean of its group."""
     sums = np.stack([np.bincount(groups, column) for column in columns.T], axis=1)
-    return (sums / np.bincount(groups)[:, None])[groups]
+    return (sums / np.bincount(groups).clip(min=1)[:, None])[groups]
 
 
 def _unit(values: np.ndarray) -> np.ndarray:

@@ -13,13 +13,13 @@ from torch_geometric_fair.datasets.published_graph import simple_edges
 from torch_geometric_fair.io.graphs.edge_list import read_edge_list
 from torch_geometric_fair.io.graphs.edge_spec import EdgeListSpec
 from torch_geometric_fair.io.ids import positions
-from torch_geometric_fair.metadata.attribute_column import fold
 from torch_geometric_fair.metadata.features import Feature, FeatureFinder
 from torch_geometric_fair.metadata.groups import Groups, groups_of
 from torch_geometric_fair.metadata.node_table import NodeTable, NodeTableSpec, read_node_table
 from torch_geometric_fair.metrics.decisions.labels import plain_positive, positive_last
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_memory
+from torch_geometric_fair.utils.names import fold
 
 _BYTES_PER_NODE, _BYTES_PER_EDGE = 2500, 55  # of the trainings
 _MOST_CLASSES = 100

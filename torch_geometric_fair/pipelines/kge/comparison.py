@@ -16,6 +16,7 @@ from torch_geometric_fair.audit.report import AuditReport
 from torch_geometric_fair.audit.study import Auditor, Comparison
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.metadata.groups import FEWEST_SHOWN
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.metrics.intervals import difference_interval
 from torch_geometric_fair.metrics.kge.candidate_scores import entity_vectors
@@ -74,7 +75,9 @@ class CleanedKGEReport(AuditReport):
                 auc = other.after.strongest(categorical=True)
                 parts.append(f"{opening}, a probe reads it at AUC {auc:.2f}.")
         if not self.groups:
-            return " ".join([*parts, "No test triple is about them, so the cost is unknown."])
+            return " ".join(
+                [*parts, "Too few test triples are about them, so the cost is unknown."]
+            )
         everyone, *groups = (row | {"kept": row["after"] / row["before"]} for row in self.groups)
         cost = f"MRR on their triples is {everyone['after']:.3f}, {everyone['kept']:.0%} of before"
         if groups := [row for row in groups if row["triples"] >= _FEWEST_TO_NAME]:
@@ -189,7 +192,9 @@ def _groups(
         largest = values[torch.argsort(-sizes, stable=True)[:_MOST_GROUPS]].tolist()
         members += [(each.name, each.label(value), each.values == value) for value in largest]
     for attribute, group, nodes in members:
-        if (rows := nodes[test[:, ::2]].any(dim=1)).any():
+        ends = test[:, ::2]
+        if len(ends[nodes[ends]].unique()) >= FEWEST_SHOWN:
+            rows = nodes[ends].any(dim=1)
             yield {
                 "attribute": attribute,
                 "group": group,

@@ -25,7 +25,7 @@ from torch_geometric_fair.utils.memory import check_memory
 from torch_geometric_fair.utils.modes import evaluating
 from torch_geometric_fair.utils.triples import is_among, triple_scores
 
-_SHOWN, _ON_THE_PAGE = 20, 200
+_SHOWN = 20
 
 Answers = tuple[Tensor, Tensor, Tensor, Tensor]  # for each: its query, triple, rank and score
 
@@ -48,21 +48,21 @@ class PredictionReport:
 
     def save(self, folder: Path) -> Path:
         context = {"verdict": self.verdict, "settings": self.settings, "notes": self.notes}
-        page = render_page("predict.html", rows=self._rows(_ON_THE_PAGE), **context)
+        page = render_page("predict.html", **context)
         return save_report(folder, self.to_dict(), page)
 
-    def _rows(self, most: int) -> list[list[str]]:
+    def _rows(self) -> list[list[str]]:
         return [
             [
                 *(row.get(f"{column}_label") or row[column] for column in COLUMNS),
                 f"{row['rank']:g}",
                 f"{row['score']:.3f}" + (" (known)" if row.get("known") else ""),
             ]
-            for row in self.answers[:most].iter_rows(named=True)
+            for row in self.answers[:_SHOWN].iter_rows(named=True)
         ]
 
     def __str__(self) -> str:
-        rows = [[*COLUMNS, "rank", "score"], *self._rows(_SHOWN)]
+        rows = [[*COLUMNS, "rank", "score"], *self._rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         return "\n".join([*lines, "", self.verdict])

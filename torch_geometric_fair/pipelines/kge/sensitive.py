@@ -9,8 +9,10 @@ from torch import Tensor
 
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.metadata.relation_classes import SEVERAL, classes_of
 from torch_geometric_fair.pipelines.kge.facts import SPLITS
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.names import spellings
 
 _ALIKE = 0.95  # of a relation's triples must restate the attribute, for it to count as a copy
 
@@ -19,6 +21,7 @@ _ALIKE = 0.95  # of a relation's triples must restate the attribute, for it to c
 class Sensitive:
     graph: KnowledgeGraph  # without the attributes
     attributes: list[Attribute]
+    people: Tensor  # marks the entities that have an attribute, or are like those that do
     counts: dict[str, dict[str, Any]]
     dropped: list[str]  # the relations, their inverses and their copies
     notes: list[str]
@@ -29,59 +32,75 @@ def take_sensitive(
 ) -> Sensitive:
     triples, size = graph.triples, graph.num_nodes
     unwanted, attributes, counts, notes = torch.zeros(len(triples), dtype=torch.bool), [], {}, []
+    people = torch.zeros(size, dtype=torch.bool)
     for name in dict.fromkeys(relations):
         graph.answers(name)  # refuses an unknown name
-        own = triples[:, 1] == graph.relations.index(name)
+        own = torch.isin(triples[:, 1], torch.tensor(spellings(name, graph.relations)))
         pairs, title = triples[own, ::2], labels.get(name, name)
+        alike = _alike(triples[~torch.isin(triples[:, ::2], pairs[:, 1]).any(dim=1)], pairs, size)
         forward, backward = (
-            _copies(each, pairs, size) & ~own for each in (triples, triples.flip(1))
+            _copies(each, pairs, alike) & ~own for each in (triples, triples.flip(1))
         )
         pairs = torch.cat([pairs, triples[forward, ::2], triples[backward, ::2].flip(1)]).unique(
             dim=0
         )
         restating = (forward | backward | _holds(triples.flip(1), pairs, size)) & ~own
         unwanted |= own | restating
+        people |= alike.index_fill(0, pairs[:, 0], True)
 
-        values, classes = pairs[:, 1].unique(return_inverse=True)
-        number = pairs[:, 0].bincount(minlength=size)
-        codes = torch.zeros(size).double().index_put((pairs[:, 0],), classes.double())
-        names = [graph.entities[value] for value in values.tolist()]
+        codes, names = classes_of(pairs, graph.entities)
         shown = [labels.get(each, each) for each in names]
         shown = shown if len(set(shown)) == len(shown) else names
-        attributes.append(Attribute(codes.where(number == 1, torch.nan), True, title, shown))
+        attributes.append(
+            Attribute(codes.double().where(codes >= 0, torch.nan), True, title, shown)
+        )
         if len(attributes[-1].distinct) < 2:
             raise InputError(
                 f"the heads of {name!r} that have one tail do not fall into two groups or more; "
                 "--sensitive takes a relation from a person to a value, and not its inverse"
             )
         counts[name] = {
-            "with_one_value": int((number == 1).sum()),
-            "with_several_values": int((number > 1).sum()),
-            "without_value": int((number == 0).sum()),
+            "with_one_value": int((codes >= 0).sum()),
+            "with_several_values": int((codes == SEVERAL).sum()),
+            "without_value": int((codes == -1).sum()),
+            "people_without_one_value": int((people & (codes < 0)).sum()),
             "triples": int(own.sum()),
             "restating_triples": int(restating.sum()),
             "restating_relations": [graph.relations[r] for r in triples[restating, 1].unique()],
         }
         notes += _explained(title, counts[name])
     kept, dropped = _without(graph, unwanted)
-    return Sensitive(kept, attributes, counts, dropped, notes)
+    return Sensitive(kept, attributes, people, counts, dropped, notes)
 
 
 def _holds(triples: Tensor, pairs: Tensor, size: int) -> Tensor:
     return torch.isin(triples[:, 0] * size + triples[:, 2], pairs[:, 0] * size + pairs[:, 1])
 
 
-def _copies(triples: Tensor, pairs: Tensor, size: int) -> Tensor:
-    """Marks the triples of relations that lead to the same values, and agree where both do."""
+def _alike(triples: Tensor, pairs: Tensor, size: int) -> Tensor:
+    """Marks the entities that play the same roles, as heads or tails, as those with a value."""
+    has_value = torch.zeros(size).index_fill(0, pairs[:, 0], 1)
+    ends = [(2 * triples[:, 1] + side) * size + triples[:, 2 * side] for side in (0, 1)]
+    keys = torch.cat(ends).unique()
+    role, entity = keys // size, keys % size
+    share = role.bincount(has_value[entity]) / role.bincount()
+    likeness = entity.bincount(share[role], size) / entity.bincount(minlength=size)
+    return likeness >= likeness[has_value > 0].nanmedian() / 2
+
+
+def _copies(triples: Tensor, pairs: Tensor, is_person: Tensor) -> Tensor:
+    """Marks the triples of relations that lead people to the same values, and never to others."""
+    size = len(is_person)
 
     def count(rows: Tensor) -> Tensor:
         return triples[:, 1].bincount(rows.double())
 
     to_value, agreeing = torch.isin(triples[:, 2], pairs[:, 1]), count(_holds(triples, pairs, size))
+    sizes = triples[:, 1].bincount()
     is_copy = (
-        (count(to_value) >= _ALIKE * triples[:, 1].bincount())
+        (count(to_value) >= _ALIKE * sizes)
         & (agreeing >= _ALIKE * count(torch.isin(triples[:, 0], pairs[:, 0])))
-        & (agreeing > 0)
+        & ((agreeing > 0) | (count(is_person[triples[:, 0]]) > sizes.clamp(min=2) / 2))
     )
     return is_copy[triples[:, 1]] & to_value
 
@@ -105,10 +124,10 @@ def _without(graph: KnowledgeGraph, unwanted: Tensor) -> tuple[KnowledgeGraph, l
 def _explained(title: str, counts: dict[str, Any]) -> list[str]:
     notes = [
         f"“{title}”: its {counts['triples']:,} triples, from all splits, were kept out of "
-        f"training and testing. {counts['with_one_value']:,} entities have one value, and were "
-        f"cleaned. {counts['with_several_values']:,} have several, and {counts['without_value']:,} "
-        "have none, as places and things do. Those two kinds are in no group, so they were neither "
-        "cleaned nor audited, and the vector of a person among them can still reveal it."
+        f"training and testing. {counts['with_one_value']:,} entities have one value. "
+        f"{counts['people_without_one_value']:,} others have several, or have none but take part "
+        "in the same relations, and count as people whose value is unknown. The rest are taken "
+        "for places and things, and were neither cleaned nor audited."
     ]
     if counts["restating_triples"]:
         notes.append(

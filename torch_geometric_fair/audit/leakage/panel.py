@@ -1,0 +1,100 @@
+"""Every probe's reading of one column of values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from torch_geometric_fair.metrics.probes import all_rows
+from torch_geometric_fair.metrics.probes.cross_validation import held_out_scores
+from torch_geometric_fair.metrics.probes.learners import LEARNERS
+from torch_geometric_fair.metrics.probes.targets import (
+    FOLDS,
+    ClassTarget,
+    NumberTarget,
+    ProbeScore,
+    Target,
+    within,
+)
+from torch_geometric_fair.metrics.probes.views import exact_view, raw_view, whitened_view
+
+# Each probe has two views, but the two linear ones that know most rows have one each.
+TESTS = 2 * (len(LEARNERS) + len(all_rows.NEIGHBOURS) + 2)
+_TENTHS, _LEFT_TO_GUESS = 10, 100
+
+
+@dataclass(frozen=True)
+class Reading:
+    score: ProbeScore
+    guesses: np.ndarray  # for the sampled rows, in the view that gave the score
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The first ``sampled`` rows are scored. All rows come in random order within their part."""
+
+    y: np.ndarray  # numbers, or classes from 0
+    labels: list[str] | None  # of the classes
+    sampled: int
+    error_rate: float  # of one of the ``TESTS``
+    seed: int
+    strata: np.ndarray
+    features: list[np.ndarray] = field(default_factory=list)  # of what is given
+
+    def target(self, folds: int = FOLDS, is_given: bool = True) -> Target:
+        y, strata = self.y[: self.sampled], self.strata[: self.sampled] * is_given
+        if self.labels is None:
+            return NumberTarget(y, strata, self.error_rate, self.seed, folds)
+        return ClassTarget(y, self.labels, strata, self.error_rate, self.seed, folds)
+
+    def read(self, x: np.ndarray) -> list[Reading]:
+        target, tenths = self.target(), self.target(_TENTHS)
+        folds = np.append(tenths.folds, np.arange(self.sampled, len(x)) % _TENTHS)
+        columns = self._columns()
+        members = columns > (np.median(columns) if self.labels is None else 0)
+        members |= False if members.any() else columns == columns.max()
+        quadratic = partial(
+            all_rows.quadratic_scores, members=members, folds=folds, sampled=self.sampled
+        )
+
+        makers: dict[str, Callable[[], np.ndarray]] = {
+            "raw": lambda: raw_view(x, self.sampled),
+            "whitened": lambda: whitened_view(x, self.strata, self.sampled),
+        }
+        # Within a stratum, the others' values would tell a row's own by their sum.
+        cells = target.cells if self.features else np.arange(self.sampled)
+        samples, votes, curved = {}, {}, {}
+        for name, make in makers.items():  # one at a time, as each is a copy of the table
+            view = np.hstack([make(), *self.features]) if self.features else make()
+            samples[name] = view[: self.sampled].copy()
+            votes[name] = all_rows.neighbour_votes(view, within(columns, self.strata), cells)
+            if name == "whitened":
+                curved[name] = quadratic(view)
+            del view
+        exact = exact_view(x, self.sampled)
+        curved["exact"] = quadratic(exact)
+
+        found = [(p, target, held_out_scores(p, samples, target, self.seed)) for p in LEARNERS]
+        found += [(p, target, {v: votes[v][p] for v in votes}) for p in all_rows.NEIGHBOURS]
+        found += [("quadratic", tenths, curved)]
+        found += [("linear_nine_tenths", tenths, self._linear(exact, folds))]
+        is_large = len(x) > _TENTHS * _LEFT_TO_GUESS
+        if is_large and all_rows.are_too_alike(exact, self._exact_columns(), self.error_rate):
+            few = self.target(max(self.sampled // _LEFT_TO_GUESS, 1), is_given=False)
+            folds = np.pad(few.folds, (0, len(x) - self.sampled), constant_values=-1)
+            found += [("linear_nearly_all", few, self._linear(exact, folds))]
+        scores = [(each.score(probe, by_view), by_view) for probe, each, by_view in found]
+        return [Reading(score, by_view[score.view]) for score, by_view in scores]
+
+    def _linear(self, exact: np.ndarray, folds: np.ndarray) -> dict[str, np.ndarray]:
+        return {"exact": all_rows.linear_scores(exact, self._exact_columns(), folds, self.sampled)}
+
+    def _columns(self) -> np.ndarray:
+        if self.labels is None:
+            return NumberTarget(self.y, 0 * self.strata, self.error_rate, self.seed).columns
+        return np.eye(len(self.labels), dtype=np.float32)[self.y, len(self.labels) == 2 :]
+
+    def _exact_columns(self) -> np.ndarray:
+        """A number as it was given, and not by its rank."""
+        return (self.y / np.ptp(self.y))[:, None] if self.labels is None else self._columns()
