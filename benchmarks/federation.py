@@ -36,7 +36,7 @@ def federate(
 ) -> tuple[dict[str, dict], list[Owner]]:
     models = dbp5l.alone(forms, seed, **aligning)
     owners = [
-        Owner(name, dbp5l.graph(name), model, epsilon=epsilon, epochs=0, seed=seed)
+        Owner(name, dbp5l.graph(name), model, epsilon=epsilon, ledger=False, epochs=0, seed=seed)
         for name, model in models.items()
     ]
     alignments = dbp5l.alignments(tuple(models), seed, **aligning)

@@ -38,7 +38,7 @@ def test_a_new_folder_or_a_lost_ledger_is_no_new_budget(run, refusal, config, tm
     assert "remembers 1" in refusal("federate", config)
 
     reset = ["reset-budget", str(config), "--owner", "agency"]
-    assert main(reset) == 1
+    assert main(reset) == 2
     assert "an unknown amount" in capsys.readouterr().out
     assert "remembers 1" in refusal("federate", config)
     assert main([*reset, "--yes"]) == 0
@@ -77,6 +77,13 @@ def test_check_says_what_would_leave_and_writes_nothing(run, config, tmp_path, c
     assert capsys.readouterr().out.count("WITHOUT NOISE") == 3
     (config.parent / "union.tsv").unlink()
     assert main(["check", str(config)]) == 2
+
+
+def test_only_the_owner_can_open_a_ledger(run, config, tmp_path):
+    run("federate", config)
+    state = config.parent / "agency-state"
+    paths = state, state / "ledger.sqlite", tmp_path / "out/agency/ledger.sqlite"
+    assert [path.stat().st_mode & 0o777 for path in paths] == [0o700, 0o600, 0o600]
 
 
 def test_an_unknown_charge_gets_the_weakest_claim():

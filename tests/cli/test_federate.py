@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -45,7 +46,9 @@ def test_each_owner_gets_a_model_a_ledger_and_a_report_of_its_own(run, config, t
         total = sum(part["triples"] * (part["federated"] or 0) for part in parts)
         assert total / len(graph.test) == pytest.approx(result["federated"]["mrr"])
         if hasattr(model, "evidence"):
-            bare = NamedModel.load(folder / "model-without-sketches.safetensors").model
+            passed_on = shutil.copy(folder / "model.safetensors", tmp_path)
+            with pytest.warns(UserWarning, match="sketches are in .*model.private.safetensors"):
+                bare = NamedModel.load(passed_on).model
             assert rank_triples(bare, graph.test, graph.triples).mrr == result["alone"]["mrr"]
 
     again = run("federate", config())

@@ -13,13 +13,14 @@ import numpy as np
 import pytest
 
 from tests.helpers import ROOT
-from tests.release import commands, peers
+from tests.release import commands, peers, v0_2
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.cli import main as cli
 from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.io.storage.manifest import MANIFEST
+from torch_geometric_fair.io.storage.results import guarding
 from torch_geometric_fair.io.storage.staging import staged
-from torch_geometric_fair.privacy import Ledger
+from torch_geometric_fair.pipelines.demo import write_social_graph
 
 TABLE = "--nodes nodes.csv --sensitive gender"
 EMBED = "embed edges.csv --dim 4 --epochs 1 --walks-per-node 2 --holdout 0"
@@ -42,10 +43,11 @@ def contents(folder="out"):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
-def pretend(*names, reads=(), is_listed=True):
+def pretend(*names, reads=(), is_listed=True, during=lambda: None):
     """A command that writes a report and these files, but declares the report at most."""
 
     def command(sources, out):
+        during()
         with staged(out) as stage:
             for name in (*REPORT, *names):
                 (stage / name).parent.mkdir(exist_ok=True)
@@ -121,39 +123,115 @@ def test_a_file_or_folder_in_the_way_is_refused_at_once(write, capsys):
     assert "nodes.csv is a file" in refused(capsys, "kge absent.tsv --out nodes.csv/deeper")
 
 
-def test_each_command_clears_the_files_of_the_one_before(write, capsys):
+def is_kept(before, folder="out"):
+    """Reports may have moved aside, and all else is in its place."""
+    after = contents(folder)
+    in_place = all(after.get(name) == before[name] for name in before.keys() - REPORT)
+    return in_place and set(before.values()) <= set(after.values())
+
+
+def test_a_command_clears_what_it_wrote_before(write, capsys):
     write("out/notes.txt", "mine")
     run(f"{EMBED} --word2vec")
+    run(f"audit vectors.csv {TABLE}")
     run(EMBED)
-    assert set(contents()) == {*REPORT, "notes.txt", "embeddings.npz"}
+    in_place = {name for name in contents() if not name.startswith("earlier-run-")}
+    assert in_place == {*REPORT, "notes.txt", "embeddings.npz"}
     assert "as an earlier run's: embeddings.txt" in capsys.readouterr().out
-    run("federate sketch.toml")
-    assert {name for name in contents() if "/" not in name} == {
-        *REPORT,
-        "notes.txt",
-        "privacy.html",
-    }
-    ledgers = {name: data for name, data in contents().items() if "ledger" in name}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict out --head e0 --relation next",
+        f"audit vectors.csv {TABLE}",
+        "federate sketch.toml",
+    ],
+)
+def test_another_command_keeps_a_trained_model_and_its_report(line):
     run(KGE)
-    assert set(contents()) == {
-        *REPORT,
-        *ledgers,
-        "notes.txt",
-        "embeddings.npz",
-        "model.safetensors",
-        "model.facts.parquet",
+    trained = contents()
+    run(line)
+    assert is_kept(trained)
+    second = contents()
+    run(line)
+    assert contents().keys() == second.keys()
+    second = {
+        name: data for name, data in contents().items() if name not in trained.keys() - REPORT
     }
-    assert contents().items() >= ledgers.items()
-    assert Ledger("out/ann/ledger.sqlite").spent == 8
+    run(KGE)
+    assert is_kept(second)
 
 
-def test_an_audit_in_place_keeps_the_run_that_it_is_about():
-    run(f"{EMBED} --word2vec")
-    before = contents()
-    run(f"audit out/embeddings.npz {TABLE}")
-    assert {name for name in before if before[name] != contents()[name]} == REPORT
-    pretend()
-    assert set(contents()) == REPORT
+@pytest.mark.parametrize(
+    "line",
+    [
+        EMBED,
+        "demo",
+        f"filter vectors.csv {TABLE}",
+        "apply absent.safetensors vectors.csv",
+        "recommend edges.csv",
+        f"classify edges.csv {TABLE} --label job",
+    ],
+)
+def test_another_commands_model_or_vectors_are_never_overwritten(capsys, line):
+    run(KGE)
+    assert "is a result of `pyg-fair kge`" in refused(capsys, f"{line} --out out")
+
+
+def test_applying_a_classifier_spares_a_trained_one(capsys):
+    run(f"classify edges.csv {TABLE} --label job --epochs 1 --method none")
+    shutil.copy("out/model.safetensors", "other.safetensors")
+    line = f"classify edges.csv {TABLE} --from other.safetensors --out out"
+    assert "is a result of `pyg-fair classify`" in refused(capsys, line)
+
+
+def test_a_users_file_with_a_results_name_is_moved_aside(write):
+    names = "model.safetensors", "model.private.safetensors", "report.html"
+    for name in names:
+        write(f"out/{name}", name)
+    pretend("model.safetensors")
+    (aside,) = Path("out").glob("earlier-run-*")
+    assert contents(aside) == {name: name.encode() for name in names}
+    assert not Path("out/model.private.safetensors").exists()
+
+
+def test_the_demo_spares_a_users_input_folder(write):
+    write("out/input/edges.csv", "mine")
+    for _ in range(2):
+        with guarding("demo", Path("out"), [], [], print):
+            write_social_graph(Path("out/input"), seed=0, num_people=20)
+    (aside,) = Path("out/input").glob("earlier-run-*")
+    assert contents(aside) == {"edges.csv": b"mine"}
+
+
+def test_a_run_that_does_not_name_its_command_is_kept_or_moved_whole():
+    shutil.copytree(v0_2.DATA / "complex", "out")
+    released = contents()
+    run("predict out --head e0 --relation next")
+    assert is_kept(released)
+    run(KGE)
+    (aside,) = Path("out").glob("earlier-run-*")
+    assert contents(aside).items() >= released.items()
+    assert not Path("out/model.facts.parquet").exists()
+
+
+def test_a_second_run_into_the_folder_is_refused_before_torch_is_imported():
+    script = (
+        "import sys; from torch_geometric_fair.cli.main import main; "
+        f"print(main('{EMBED} --threads 1 --out out'.split()), 'torch' in sys.modules)"
+    )
+
+    def second_run():
+        environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+        ended = subprocess.run(
+            [sys.executable, "-c", script], env=environment, capture_output=True, text=True
+        )
+        assert ended.stdout == "2 False\n"
+        assert ended.stderr.startswith("error: another run is writing to out;")
+
+    pretend(during=second_run)
+    run(EMBED)
 
 
 def test_only_the_input_stays_when_the_rest_of_its_run_is_replaced():
@@ -175,7 +253,9 @@ def test_a_manifest_reaches_nothing_outside_its_folder(write):
     Path("out").mkdir()
     Path("out/link").symlink_to("..")
     names = ["../nodes.csv", "link/nodes.csv", str(Path("nodes.csv").absolute()), "\0", "x" * 999]
-    for text in (json.dumps({"format": 1, "files": dict.fromkeys(names)}), "[" * 10**5, "[]"):
+    files = dict.fromkeys(names)
+    manifests = {"format": 1, "files": files}, {"format": 2, "commands": {"command": files, "x": 1}}
+    for text in (*map(json.dumps, manifests), "[" * 10**5, "[]"):
         write(f"out/{MANIFEST}", text)
         pretend()
         assert Path("nodes.csv").exists()
@@ -193,15 +273,12 @@ def test_a_manifest_reaches_nothing_outside_its_folder(write):
 def test_a_run_without_a_manifest_is_moved_aside_and_never_deleted(write, line, own):
     run(line)
     Path("out", MANIFEST).unlink()
-    earlier = {name: data for name, data in contents().items() if name not in REPORT}
-    ledgers = {name for name in earlier if "ledger" in name}
+    earlier = contents()
     write(f"out/{own}", "mine")
-    pretend(reads=[f"out/{name}" for name in earlier])  # reading them proves nothing
-    pretend()
+    run(line)
     (aside,) = Path("out").glob("earlier-run-*")
-    assert contents(aside) == {name: earlier[name] for name in earlier if name not in ledgers}
-    shutil.rmtree(aside)
-    assert set(contents()) == {*REPORT, *ledgers, own}
+    assert contents(aside) == {name: earlier[name] for name in earlier if "ledger" not in name}
+    assert contents()[own] == b"mine"
 
 
 def test_saving_a_report_in_python_removes_nothing(write):
@@ -223,12 +300,21 @@ with staged(Path("out")) as stage:
     environment = {**os.environ, "PYTHONPATH": str(ROOT)}
     with subprocess.Popen([sys.executable, "-c", script], env=environment, **pipes) as other:
         half = Path(other.stdout.readline().strip(), "half")
-        unlocked, saved = write("out/.partial-a/half", ""), write("out/.partial-b/whole", "")
+        unlocked, saved = (write(f"out/.partial-{16 * digit}/half", "") for digit in "ab")
+        for digit in "ab":
+            write(f"out/.writing-{16 * digit}", "")
         pretend(reads=[saved])
         assert (half.exists(), unlocked.exists(), saved.exists()) == (True, False, True)
         other.kill()
     pretend()
     assert set(os.listdir("out")) == {*REPORT, MANIFEST}
+
+
+def test_a_users_own_partial_folder_stays(write):
+    own = [write(f"out/.partial-{name}/draft", "mine") for name in ("results", 16 * "a")]
+    pretend()
+    assert set(os.listdir("out")) == {*REPORT, MANIFEST, *(path.parent.name for path in own)}
+    assert all(path.exists() for path in own)
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252", "utf-8"])

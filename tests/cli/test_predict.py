@@ -33,6 +33,7 @@ def saved(tmp_path):
 def test_answers_are_those_of_scoring_every_triple(run, write, tmp_path, saved, kind, options):
     named = named_model(kind, **options)
     named.save(saved)
+    write_facts(saved, GRAPH, GRAPH)
     town = next(tail for head, name, tail in FACTS if (head, name) == ("person3", "lives_in"))
     queries = [("person3", "?", town), ("?", "lives_in", town), ("person3", "knows", "?")]
     lines = "".join(",".join(each) + "\n" for each in [*queries, ("person3", "knows", town)])
@@ -79,7 +80,7 @@ def test_refusals(refusal, write, saved):
     assert "one place" in refusal("predict", saved, "--queries", write("q.tsv", "?\tknows\t?\n"))
     labels = "--labels", write("l.csv", "person1,Ann\nperson2,Ann\n")
     assert "several" in refusal("predict", saved, "--head", "Ann", "--tail", "person3", *labels)
-    saved.with_suffix(".facts.parquet").write_text("junk")
+    saved.with_suffix(".facts.private.parquet").write_text("junk")
     assert "damaged" in refusal("predict", saved, "--head", "person1", "--tail", "person3")
 
 

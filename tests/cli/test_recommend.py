@@ -107,6 +107,7 @@ def test_the_model_gives_the_same_lists_and_newcomers_one_of_their_own(films, tm
     with safetensors.safe_open(out / "model.safetensors", "pt") as file:
         header = file.metadata()
     tensors = safetensors.torch.load_file(out / "model.safetensors")
+    tensors |= safetensors.torch.load_file(out / "model.private.safetensors")
     for change in ({"seen": tensors["seen"] + 9999}, {"suggestible": tensors["suggestible"][1:]}):
         safetensors.torch.save_file(tensors | change, tmp_path / "bad", header)
         with pytest.raises(ValueError, match="not a saved recommender"):

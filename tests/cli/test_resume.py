@@ -15,10 +15,6 @@ COMMANDS = {
 }
 
 
-class Killed(BaseException):
-    pass
-
-
 @pytest.fixture
 def epochs(write, tmp_path, monkeypatch):
     """Counts the epochs, and dies in the one whose number is put first."""
@@ -31,7 +27,7 @@ def epochs(write, tmp_path, monkeypatch):
     def counted(*arguments):
         ended.append(True)
         if len(ended) - 1 == ended[0]:
-            raise Killed
+            raise KeyboardInterrupt
         save(*arguments)
 
     monkeypatch.chdir(tmp_path)
@@ -45,8 +41,9 @@ def test_a_kill_costs_one_epoch_and_changes_nothing(run, epochs, tmp_path, name)
     command, out = COMMANDS[name].split(), tmp_path / "out"
     whole, total = run(*command, out=tmp_path / "whole"), len(epochs) - 1
     epochs[:] = [7]
-    with pytest.raises(Killed):
-        main([*command, "--out", "out"])
+    assert main([*command, "--out", "out"]) == 130
+    folders = out / ".checkpoints", out / f".checkpoints/pyg-fair-{name}"
+    assert [each.stat().st_mode & 0o777 for each in folders] == [0o700, 0o700]
     resumed = run(*command, "--resume")
     assert len(epochs) - 1 == total + 1
     assert not (out / ".checkpoints").exists()
@@ -60,11 +57,32 @@ def test_a_kill_costs_one_epoch_and_changes_nothing(run, epochs, tmp_path, name)
 
 def test_a_changed_input_or_setting_is_refused_and_nothing_is_lost(epochs, write, tmp_path, capsys):
     command, epochs[0] = [*COMMANDS["embed"].split(), "--out", "out"], 3
-    with pytest.raises(Killed):
-        main(command)
+    assert main(command) == 130
     assert main([*command, "--resume", "--lr", "0.2"]) == 2
     assert "have changed: lr;" in capsys.readouterr().err
     write("edges.csv", (tmp_path / "edges.csv").read_text() + "1,2\n")
     assert main([*command, "--resume"]) == 2
     assert "have changed: edges;" in capsys.readouterr().err
-    assert (tmp_path / "out/.checkpoints/1.ckpt").exists()
+    assert (tmp_path / "out/.checkpoints/pyg-fair-embed/1.ckpt").exists()
+
+
+def test_a_users_checkpoints_and_another_commands_stay(run, epochs, write, tmp_path):
+    own = [write(f"out/.checkpoints/{name}", "mine") for name in ("1.ckpt", "1.done", "job.json")]
+    epochs[0] = 3
+    assert main([*COMMANDS["kge"].split(), "--out", "out"]) == 130
+    run(*COMMANDS["embed"].split(), "--resume")
+    assert [path.read_text() for path in own] == ["mine"] * 3
+    assert (tmp_path / "out/.checkpoints/pyg-fair-kge/1.ckpt").exists()
+    assert not (tmp_path / "out/.checkpoints/pyg-fair-embed").exists()
+
+
+def test_without_resume_no_checkpoint_is_read(run, epochs, monkeypatch):
+    """Not even one that cannot be removed, or that turns up during the run."""
+    command = COMMANDS["embed"].split()
+    run(*command)
+    total, epochs[:] = len(epochs) - 1, [7]
+    assert main([*command, "--seed", "1", "--out", "out"]) == 130
+    monkeypatch.setattr(resuming.Job, "clear", lambda job: None)
+    epochs[:] = [None]
+    run(*command)
+    assert len(epochs) - 1 == total

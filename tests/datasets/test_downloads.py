@@ -57,7 +57,8 @@ def test_the_real_files_pass_and_a_shorter_one_does_not(data_folder, write, tmp_
     with pytest.raises(InputError, match="SHA-256"):
         datasets.NBA(tmp_path / "root")
     write("site/nba_relationship.txt", (data_folder / "nba/nba_relationship.txt").read_bytes())
-    write("root/raw/.partial-dead/nba.csv", "")
+    write(f"root/raw/.partial-{16 * 'a'}/nba.csv", "")
+    write(f"root/raw/.writing-{16 * 'a'}", "")
     assert datasets.NBA(tmp_path / "root")[0].num_edges == 2 * 10_621
     assert len(list((tmp_path / "root/raw").iterdir())) == 2
 

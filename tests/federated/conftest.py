@@ -35,7 +35,8 @@ def owner(graphs, trained):
 
     def make(name, **options):
         noise = np.random.default_rng(NAMES.index(name)).bytes
-        return Owner(name, graphs[name], trained[name], **{"epochs": 0, "noise": noise, **options})
+        options = {"epochs": 0, "noise": noise, "ledger": False} | options
+        return Owner(name, graphs[name], trained[name], **options)
 
     return make
 

@@ -40,4 +40,4 @@ def reset_budget(
             typer.echo(f"The old ledger is now {path}.")
     if not yes:
         typer.echo("Nothing was changed. Pass --yes to go ahead.")
-        raise typer.Exit(1)
+        raise typer.Exit(2)

@@ -1,3 +1,4 @@
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -40,16 +41,19 @@ def predict(
 
     import polars as pl
 
+    from torch_geometric_fair.io.storage.private import companions
     from torch_geometric_fair.io.storage.results import expect_files
     from torch_geometric_fair.io.triples.labels import read_labels
     from torch_geometric_fair.io.triples.reading import COLUMNS, read_triples
     from torch_geometric_fair.nn.kge import NamedModel
     from torch_geometric_fair.pipelines.kge import predict as pipeline
-    from torch_geometric_fair.pipelines.kge.facts import facts_file, model_file, read_facts
+    from torch_geometric_fair.pipelines.kge.facts import model_file, read_facts
 
     model = model_file(model)
-    expect_files([model, facts_file(model)])
-    named = NamedModel.load(model)
+    expect_files([model, *companions(model)])
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as doubts:
+        named = NamedModel.load(model)
+    notes = [f"Warning: {each.message}." for each in doubts or ()]
     read = {
         path: read_triples(path, files.header, files.columns, pl.Series([*named.relations, "?"]))
         for path in filter(None, [queries, *(known or [])])
@@ -66,6 +70,6 @@ def predict(
         top=top,
         keep_known=keep_known,
         labels=read_labels(labels or [], [*named.entities, *named.relations]),
-        notes=[note for file in read.values() for note in file.notes],
+        notes=notes + [note for file in read.values() for note in file.notes],
     )
     options.print_report(report, out)

@@ -17,7 +17,11 @@ Device = Annotated[str, typer.Option(help="Where to train, such as cuda. All els
 Resume = Annotated[
     bool, typer.Option("--resume", help="Carry on from the checkpoints of a killed run in --out.")
 ]
-CHECKPOINTS = ".checkpoints"
+
+
+def checkpoints_of(command: Command) -> str:
+    """Inside ``--out``. The folder above may hold the user's files, too."""
+    return f".checkpoints/pyg-fair-{command.__name__}"
 
 
 def on_device(command: Command) -> Command:
@@ -38,7 +42,7 @@ def resumable(command: Command) -> Command:
         use_threads(arguments["threads"])
         from torch_geometric_fair.lightning.core.resuming import checkpointing
 
-        failed_gate, folder = None, arguments["out"] / CHECKPOINTS
+        failed_gate, folder = None, arguments["out"] / checkpoints_of(command)
         with checkpointing(folder, functools.partial(_identity, arguments), resume) as job:
             if resume:
                 typer.echo("Carrying on." if job.is_resumed else "No checkpoint: starting afresh.")

@@ -31,7 +31,8 @@ def catalogue_entry(task: str, name: str) -> dict[str, str]:
     with files(import_ogb(task)).joinpath("master.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     check_choice(list(rows[0])[1:], name=name)
-    return {row[""]: row[name] for row in rows}
+    entry = {row[""]: row[name] for row in rows}
+    return entry | {"url": entry["url"].replace("http://", "https://", 1)}
 
 
 def ogb_folder(root: str | PathLike[str], name: str, entry: dict[str, str]) -> Path:

@@ -8,7 +8,8 @@ import polars as pl
 from torch_geometric_fair.io.tables.table import MISSING, Table, parse_numbers
 from torch_geometric_fair.metadata.attribute_column import fold
 
-_MOST_WORDS, _FEWEST_USES, _FARTHEST = 50, 3, 5.0
+_MOST_WORDS, _FARTHEST = 50, 5.0
+_FEWEST_USES = 10  # a saved word, or a column's mean, must not be about a handful of people
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _known(text: pl.Series) -> pl.Series:
 def number_feature(name: str, values: np.ndarray) -> Feature | None:
     known = values[~np.isnan(values)]
     distinct, has_missing = np.unique(known), len(known) < len(values)
-    if len(distinct) + has_missing < 2:
+    if len(distinct) + has_missing < 2 or len(known) < _FEWEST_USES:
         return None
     # A rare flag, divided by its own spread, would outweigh the other features.
     if len(distinct) <= 2:

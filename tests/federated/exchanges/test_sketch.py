@@ -51,7 +51,7 @@ def test_one_triple_changes_at_most_one_bit(owner, federation, seed, extra):
     sketches = []
     for held in (triples, [names(*extra), *triples]):
         graph = hold_out_by_name(named_graph(held), 0.1, 0.1, "x")
-        sender = Owner("x", graph, epsilon=1, noise=np.random.default_rng(0).bytes)
+        sender = Owner("x", graph, epsilon=1, ledger=False, noise=np.random.default_rng(0).bytes)
         run = federation([sender, owner("bo", sends=False)], "sketch", **aligning)
         party = run._checked_parties()[0]
         sketches.append(run.exchange.answer(party, party.links["bo"], SketchRequest()).bits)
@@ -76,7 +76,10 @@ def test_owners_gain_in_one_round_from_one_sketch_each(owner, federation, graphs
 
 def test_nothing_but_the_bits_depends_on_the_data(owner, federation, graphs):
     def traffic(graph):
-        owners = Owner("ann", graph, dim=8, epochs=2, epsilon=1), owner("bo", epsilon=1)
+        owners = (
+            Owner("ann", graph, dim=8, epochs=2, epsilon=1, ledger=False),
+            owner("bo", epsilon=1),
+        )
         run = federation(owners, "sketch", 5, **declared(graphs["ann"]))
         messages, (ann, bo) = [], run._join(lambda handshake: None)
         bo._transport.listen("bo", lambda *sent: messages.append(sent[1]) or bo.receive(*sent))
@@ -110,7 +113,15 @@ def test_a_peers_inverse_relation_is_found(graphs, trained, federation):
     own = graphs["ann"]
     mirrored = replace(own, train=own.triples.flip(1))
     receiver = Owner("ann", own, trained["ann"], epochs=0, sends=False)
-    sender = Owner("x", mirrored, dim=4, epochs=1, epsilon=5, noise=np.random.default_rng(0).bytes)
+    sender = Owner(
+        "x",
+        mirrored,
+        dim=4,
+        epochs=1,
+        epsilon=5,
+        ledger=False,
+        noise=np.random.default_rng(0).bytes,
+    )
     result = federation([receiver, sender], "sketch").run().to_dict()["owners"]["ann"]
     assert result["gain"]["value"] > 0.25
 

@@ -80,7 +80,7 @@ def test_models_and_sizes_may_differ(federation, exchange, kinds, monkeypatch):
     monkeypatch.setattr(learner, "_STAGES", ((2, 0.25),))
     graphs = dict.fromkeys(("ann", "bo"), people_graph(60))
     owners = [
-        Owner(name, graphs[name], kind, dim=dim, epochs=2)
+        Owner(name, graphs[name], kind, dim=dim, epochs=2, ledger=False)
         for name, kind, dim in zip(("ann", "bo"), kinds, (8, 12), strict=True)
     ]
     pairs = [(name, name) for name in graphs["ann"].entities[::2]]

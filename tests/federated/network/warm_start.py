@@ -25,7 +25,9 @@ def load_the_kernels():
     """An owner takes a sketch from itself."""
     entities, relations = [f"e{i}" for i in range(20)], ["r0", "r1"]
     triples = torch.from_numpy(np.random.default_rng(0).integers([20, 2, 20], size=(3, 40, 3)))
-    owner = Owner("a", KnowledgeGraph(entities, relations, *triples), dim=8, epochs=1, epsilon=9)
+    owner = Owner(
+        "a", KnowledgeGraph(entities, relations, *triples), dim=8, epochs=1, epsilon=9, ledger=False
+    )
     pairs = (Pairs(names, names, torch.arange(len(names))) for names in (entities, relations))
     link, sketch = Link("a", *pairs, True), Sketch()
     train_alone(owner, False, [link])

@@ -2,7 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -92,6 +92,15 @@ class Exchange(ABC):
             round_: The number of handshakes with that sender that have ended.
             call: Takes a request to the sender, and returns the reply, unchecked.
         """
+
+    def spends(self, party: Party, sources: Sequence[str]) -> bool:
+        """Whether the owner may spend some of its budget, and so needs a ledger on disk.
+
+        Args:
+            party: The owner, with its links.
+            sources: The peers that it fetches from.
+        """
+        return self.protects_sender and party.owner.sends and bool(party.links)
 
     def preview(self, party: Party, max_rounds: int) -> str:
         """What would leave the owner and what that would cost, for ``pyg-fair check``.

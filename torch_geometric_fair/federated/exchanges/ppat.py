@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -129,6 +130,9 @@ class PPAT(VectorExchange):
             fit(PPATModule(_RemoteClient(call, y.size(1)), host), feed, 1, "", False)
         parcel = self._unpack(link, call(VectorRequest()), y.size(1))
         return self._merge(party, link, parcel, votes=int(host.votes_cast))
+
+    def spends(self, party: Party, sources: Sequence[str]) -> bool:
+        return self.votes > 0 and bool(sources)
 
     def preview(self, party: Party, max_rounds: int) -> str:
         votes = self.votes * max_rounds * len(party.links)

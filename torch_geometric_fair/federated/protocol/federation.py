@@ -98,14 +98,29 @@ class Federation:
             self.exchange.check(party)
         return parties
 
+    def _sources(self, party: Party) -> list[str]:
+        return [peer for peer in party.links if self.owners[peer].sends]
+
+    def _check_ledger(self, party: Party) -> None:
+        owner = party.owner
+        is_settled = owner.ledger.path is not None or owner.waives_ledger
+        if not is_settled and self.exchange.spends(party, self._sources(party)):
+            raise InputError(
+                f"{owner.name} would spend ε, and without a ledger on disk each run would spend it "
+                f"again; pass ledger='{owner.name}.sqlite', or ledger=False to claim nothing "
+                "across runs"
+            )
+
     def _join(
         self, on_handshake: Callable[[Handshake], object], progress: bool = False
     ) -> list[Participant]:
         parties, transport, participants = self._checked_parties(), InProcessTransport(), []
+        for party in parties:
+            self._check_ledger(party)
         self.train_alone(progress)
         for party in parties:
             party.learner = Learner(party.owner, self._rules.min_improvement)
-            sources = [peer for peer in party.links if self.owners[peer].sends]
+            sources = self._sources(party)
             participants.append(Participant(party, self._rules, transport, sources, on_handshake))
         return participants
 

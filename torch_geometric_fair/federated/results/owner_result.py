@@ -49,13 +49,12 @@ def owner_result(
     sent = [message for _, message in owner.last_sent.values()]
     warnings = list(dict.fromkeys(warning for each in sent for warning in each.warnings))
     notes = [*graph.notes, *party.notes]
-    if owner.ledger.path is None and owner.ledger.charges():
-        notes.append(f"{owner.name}'s ledger is in memory, so it knows of no other run.")
     by_mark, by_holder, membership = None, None, owner.membership_test()
     if isinstance(model := learner.best.model, SketchedModel):
         notes.append(
-            f"{owner.name}'s model carries its partners' sketches, so whoever gets it can test for "
-            "their triples. Pass on only model-without-sketches.safetensors, or in Python `.model`."
+            f"{owner.name}'s model carries its partners' sketches, so whoever gets them can test "
+            "for their triples. They are saved in model.private.safetensors; pass on only "
+            "model.safetensors, or in Python `.model`."
         )
         if alone_ranks and ranks:
             marked = model.marks(graph.test)

@@ -11,7 +11,7 @@ from torch_geometric_fair.federated.exchanges.registry import detail_columns
 from torch_geometric_fair.federated.protocol.handshake import Handshake
 from torch_geometric_fair.federated.results.origin import Split
 from torch_geometric_fair.federated.results.owner_result import OwnerResult
-from torch_geometric_fair.federated.results.statement import rounded_up
+from torch_geometric_fair.federated.results.statement import THIS_RUN_ALONE, rounded_up
 from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.reporting.page import (
     REPORT_FORMAT,
@@ -51,6 +51,8 @@ class FederationReport(ShownInNotebooks):
         words = f"{exposed} sent data without protection."
         if not exposed:
             words = f"The largest ε is {rounded_up(max(r.privacy.epsilon or 0 for r in results))}."
+            if any(r.privacy.epsilon and not r.privacy.covers_all_runs for r in results):
+                words += f" {THIS_RUN_ALONE}"
         if attack := max(r.privacy.attack_auc or 0 for r in results):
             words += (
                 f" An attack on what was sent tells which triples are held at AUC {attack:.3f}."

@@ -12,6 +12,7 @@ from torch_geometric_fair.privacy.ledger import SKETCH, VECTORS, VOTES
 from torch_geometric_fair.privacy.sketch import NoisySketch, expected_attack
 
 _WEAK_EPSILON = 5
+THIS_RUN_ALONE = "That is for this run alone: without a ledger on disk, nothing holds across runs."
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Statement:
     epsilon: float | None
     delta: float | None
     conditional: bool
+    covers_all_runs: bool
     budget: float | None
     votes: int
     votes_epsilon: float | None  # with any sketch; a detail, once vectors have left
@@ -34,7 +36,7 @@ class Statement:
 def statement(
     ledger: Ledger, links: Collection[Link], warnings: list[str], attacks: Collection[float] = ()
 ) -> Statement:
-    """It covers the whole ledger, and so earlier runs too, whichever exchange they used."""
+    """It covers the whole ledger: on disk, that has earlier runs too, whichever their exchange."""
     charges, epsilon, noise_epsilon = ledger.charges(), ledger.spent, ledger.spent_on_noise
     votes = sum(charge.number for charge in charges if charge.kind == VOTES)
     receivers = sorted({str(charge.peer) for charge in charges if charge.kind == VECTORS})
@@ -48,7 +50,12 @@ def statement(
     is_declared = all(link.is_declared for link in links) and (not sketch or sketch.is_declared)
     unit, delta = ("embedding row", ledger.delta) if votes else ("triple", 0.0)
 
-    words = []
+    is_on_disk, words = ledger.path is not None, []
+    if not is_on_disk:
+        words.append(
+            "It keeps no ledger on disk, so what it sent in any other run is not counted here. "
+            "The ε of all runs add up, and no budget limits their sum."
+        )
     if receivers:
         words.append(
             f"Its vectors, the numbers that its model learned for each aligned entity, went to "
@@ -81,6 +88,7 @@ def statement(
         )
         headline += " No triple is covered." * bool(votes)
         headline += " That holds on a condition." * (not is_declared)
+        headline += f" {THIS_RUN_ALONE}" * (not is_on_disk)
     if attack is not None:
         headline += (
             f" An attack on what it sent tells a triple that it holds from one that it does not "
@@ -92,14 +100,15 @@ def statement(
         epsilon=epsilon if protected else None,
         delta=delta if protected else None,
         conditional=protected and not is_declared,
+        covers_all_runs=is_on_disk,
         budget=ledger.epsilon,
         votes=votes,
         votes_epsilon=noise_epsilon if votes and math.isfinite(noise_epsilon) else None,
         headline=headline,
         explanation=words,
         attack_auc=attack,
-        remaining=_remaining(ledger),
-        budget_in_words=budget_in_words(ledger),
+        remaining=_remaining(ledger) if is_on_disk else None,
+        budget_in_words=budget_in_words(ledger) + f" {THIS_RUN_ALONE}" * (not is_on_disk),
     )
 
 

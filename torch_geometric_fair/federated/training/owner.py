@@ -2,7 +2,7 @@ import os
 import zlib
 from collections.abc import Callable
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch_geometric.nn.kge import KGEModel
@@ -45,13 +45,17 @@ class Owner:
         epsilon: The budget over all peers and runs. A sketch spends all of it, and PPAT's votes
             stop at it. It does not limit or cover vectors that the owner sends.
         delta: The δ of the votes.
-        ledger: The ledger's file. Without one, the budget lasts only as long as this object.
+        ledger: The ledger's file, which an owner needs to send a sketch or to cast votes.
+            ``False`` does without one: each new object then spends the whole budget again, and
+            the report claims nothing across runs.
         sends: ``False`` makes an owner that only receives: it sends no vectors and no sketch.
         epochs: The most epochs of training alone, before any exchange; 0 for a trained model.
         training: Makes the :class:`KGEModule` that trains a model, for other settings than ours.
         seed: The seed of training, and never of privacy noise. Give all owners the same.
         noise: For tests only: a function that returns that many random bytes.
     """
+
+    waives_ledger = False  # for an owner that an earlier version pickled
 
     def __init__(
         self,
@@ -62,7 +66,7 @@ class Owner:
         dim: int = OWNER_DIM,
         epsilon: float | None = None,
         delta: float = OWNER_DELTA,
-        ledger: str | PathLike[str] | None = None,
+        ledger: str | PathLike[str] | Literal[False] | None = None,
         sends: bool = True,
         epochs: int = OWNER_EPOCHS,
         training: Callable[[KGEModel], KGEModule] = default_training,
@@ -71,6 +75,8 @@ class Owner:
     ) -> None:
         check_owner_name(name)
         check_at_least(0, epochs=epochs, seed=seed)
+        if not (isinstance(ledger, str | PathLike) or ledger is None or ledger is False):
+            raise InputError(f"ledger must be a path or False, got {ledger!r}")
         if not isinstance(graph, KnowledgeGraph):
             raise InputError(f"graph must be a KnowledgeGraph, got {type(graph).__name__}")
         if len(graph.valid) == 0:
@@ -87,7 +93,10 @@ class Owner:
         self.name = name
         self.graph = graph
         self.model = model
-        self.ledger = Ledger(ledger, epsilon=epsilon, delta=delta, owner=name)
+        self.waives_ledger = ledger is False
+        self.ledger = Ledger(
+            None if ledger is False else ledger, epsilon=epsilon, delta=delta, owner=name
+        )
         self.sends = sends
         self.epochs = epochs
         self.training = training

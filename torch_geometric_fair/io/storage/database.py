@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from torch_geometric_fair.io.storage.private import create_private
 from torch_geometric_fair.io.storage.scratch import scratch_folder
 from torch_geometric_fair.utils.errors import InputError
 
@@ -70,10 +71,10 @@ class Database:
 
     def _create(self, path: Path) -> None:
         """It appears whole or not at all, so an empty file is always damage."""
-        path.parent.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(path.with_name(f".{path.name}.lock")), scratch_folder(path.parent) as scratch:
             if not path.exists():
-                self._open(scratch / path.name).close()
+                self._open(create_private(scratch / path.name)).close()
                 (scratch / path.name).replace(path)
 
     def _open(self, path: Path | str) -> sqlite3.Connection:

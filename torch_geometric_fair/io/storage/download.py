@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from torch_geometric_fair.io.storage import scratch
 from torch_geometric_fair.io.storage.manifest import checksum
@@ -43,14 +44,20 @@ class Published:
             raise InputError(f"it is not a whole archive: {error}") from error
 
 
+class _StayOnHTTPS(urllib.request.HTTPRedirectHandler):
+    def redirect_request(self, request: urllib.request.Request, *answer: Any) -> Any:  # type: ignore[override]
+        redirected = super().redirect_request(request, *answer)
+        if redirected and request.type == "https" and redirected.type != "https":
+            raise InputError(f"it redirects to {redirected.full_url}, which has no certificate")
+        return redirected
+
+
 def download(url: str, path: Path) -> None:
     """``path`` should be in a scratch folder, so that a failure leaves nothing behind."""
     logging.getLogger("torch_geometric_fair").info("Downloading %s", url)
+    opener = urllib.request.build_opener(_StayOnHTTPS)
     try:
-        with (
-            urllib.request.urlopen(url, timeout=_SECONDS_OF_SILENCE) as response,
-            path.open("wb") as file,
-        ):
+        with opener.open(url, timeout=_SECONDS_OF_SILENCE) as response, path.open("wb") as file:
             announced = response.length
             shutil.copyfileobj(response, file)
     except (OSError, http.client.HTTPException) as error:

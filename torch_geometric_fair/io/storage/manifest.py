@@ -1,4 +1,4 @@
-"""Which files of a folder the last command wrote, so that the next can tell them from a user's."""
+"""Which command wrote which files of a folder, so that it can tell its own from all others."""
 
 import hashlib
 import json
@@ -9,10 +9,12 @@ from typing import Any
 MANIFEST = ".pyg-fair-files.json"
 REPORT = ("report.json", "report.html")
 MODEL = ("embeddings.npz", "model.safetensors")
-WITHOUT_SKETCHES = "model-without-sketches.safetensors"
-OF_AN_OWNER = (*REPORT, *MODEL, "privacy.html", WITHOUT_SKETCHES)
+PRIVATE = "model.private.safetensors"
+FACTS = "model.facts.private.parquet"
+OF_AN_OWNER = (*REPORT, *MODEL, PRIVATE, "privacy.html")
+UNKNOWN = ""  # the command, where versions up to 0.2.0 did not note it
 _ENDINGS = {"parquet": ".parquet", "csv": ".csv", "word2vec": ".txt"}
-_FORMAT = 1
+_FORMAT = 2
 _MOST_BYTES = 2**26
 _SECONDS_TO_WRITE = 600  # a report is saved last, but a copy of its folder may take another order
 
@@ -29,14 +31,20 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_manifest(folder: Path, files: Files) -> None:
-    text = json.dumps({"format": _FORMAT, "files": files}, indent=2)
+def write_manifest(folder: Path, runs: dict[str, Files]) -> None:
+    commands = {command: files for command, files in runs.items() if files}
+    text = json.dumps({"format": _FORMAT, "commands": commands}, indent=2)
     (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
 
 
-def earlier_files(folder: Path) -> Files:
-    files = _read(folder / MANIFEST).get("files")
-    return files if isinstance(files, dict) else dict.fromkeys(_files_by_report(folder))
+def earlier_runs(folder: Path) -> dict[str, Files]:
+    """By command."""
+    match _read(folder / MANIFEST):
+        case {"format": 2, "commands": dict(runs)}:
+            return {command: files for command, files in runs.items() if isinstance(files, dict)}
+        case {"format": 1, "files": dict(files)}:
+            return {UNKNOWN: files}
+    return {UNKNOWN: dict.fromkeys(_files_by_report(folder))}
 
 
 def _files_by_report(folder: Path) -> list[str]:
@@ -59,9 +67,9 @@ def _files_by_report(folder: Path) -> list[str]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    """Empty unless it is JSON of our format: what cannot be read proves nothing."""
+    """Empty unless it is a JSON object: what cannot be read proves nothing."""
     try:
         found = json.loads(path.read_bytes()) if path.stat().st_size <= _MOST_BYTES else None
     except (OSError, ValueError, RecursionError):
         return {}
-    return found if isinstance(found, dict) and found.get("format") == _FORMAT else {}
+    return found if isinstance(found, dict) else {}

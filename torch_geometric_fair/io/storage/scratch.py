@@ -9,13 +9,14 @@ from pathlib import Path
 from filelock import FileLock
 
 PREFIX = ".partial-"
+_NAME_BYTES = 8
 _NO_LOCK = OSError, NotImplementedError  # it is taken, or the file system has no locks
 
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
-    folder = parent / f"{PREFIX}{secrets.token_hex(8)}"
+    folder = parent / f"{PREFIX}{secrets.token_hex(_NAME_BYTES)}"
     lock = _lock_of(folder)
     with suppress(*_NO_LOCK):
         lock.acquire()  # first, so that the folder never looks dead
@@ -27,10 +28,12 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 def dead_scratch_folders(parent: Path) -> list[Path]:
+    """One without our kind of name, or without its lock's file, is the user's own."""
     dead = []
-    for folder in parent.glob(f"{PREFIX}*"):
-        if folder.is_dir() and not folder.is_symlink():
-            with suppress(*_NO_LOCK), _lock_of(folder):
+    for folder in parent.glob(PREFIX + "[0-9a-f]" * 2 * _NAME_BYTES):
+        lock = _lock_of(folder)
+        if folder.is_dir() and not folder.is_symlink() and Path(lock.lock_file).exists():
+            with suppress(*_NO_LOCK), lock:
                 dead.append(folder)
     return dead
 

@@ -14,10 +14,13 @@ def staged(folder: Path) -> Iterator[Path]:
         guard.clear_dead_runs(folder)
     with scratch_folder(folder) as scratch:
         yield scratch
+        written = set(scratch.rglob("*"))
+        for path in written:  # before anything is removed, since a full disk may show only now
+            _sync(path)
         if guard:
             guard.make_way(scratch, folder)
         paths = sorted(scratch.rglob("*"))
-        for path in paths:
+        for path in set(paths) - written:
             _sync(path)
         for path in paths:
             target = folder / path.relative_to(scratch)

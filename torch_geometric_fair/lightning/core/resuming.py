@@ -4,7 +4,7 @@ import json
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +27,12 @@ class DirectCheckpointIO(TorchCheckpointIO):
     """Lightning's own first copies the whole checkpoint in memory. Ours are staged anyway."""
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
-        torch.save(checkpoint, path)
+        _save(checkpoint, path)
+
+
+def _save(state: Any, path: Path) -> None:
+    with open(path, "wb") as file:  # given a path, torch hides the cause of a failure
+        torch.save(state, file)
 
 
 class SaveEachEpoch(pl.callbacks.Checkpoint):
@@ -51,12 +56,12 @@ class SaveEachEpoch(pl.callbacks.Checkpoint):
         if self._job and (self.path.exists() or self._is_worth_it(self._started)):
             states = [each.state_dict() for each in callbacks]
             result = module.state_dict(), states, module.current_epoch
-            self._write(self.path.with_suffix(".done"), lambda path: torch.save(result, path))
+            self._write(self.path.with_suffix(".done"), lambda path: _save(result, path))
             self.path.unlink(missing_ok=True)
 
     def finished(self, module: pl.LightningModule, callbacks: Sequence[pl.Callback]) -> int | None:
         """Restores a fit that had ended, and returns its number of epochs."""
-        if not (path := self.path.with_suffix(".done")).exists():
+        if not self._may_read(path := self.path.with_suffix(".done")):
             return None
         weights, states, epochs = _read(path)
         module.load_state_dict(weights)
@@ -65,12 +70,18 @@ class SaveEachEpoch(pl.callbacks.Checkpoint):
         return epochs
 
     def unfinished(self) -> Path | None:
-        return self.path if self.path.exists() and _read(self.path) else None
+        return self.path if self._may_read(self.path) and _read(self.path) else None
+
+    def _may_read(self, path: Path) -> bool:
+        return (self._job is None or self._job.is_resumed) and path.exists()
 
     def _is_worth_it(self, since: float) -> bool:
         return self._job is None or time.monotonic() - since >= _SECONDS_WORTH_SAVING
 
     def _write(self, path: Path, save: Callable[[Path], None]) -> None:
+        if self._job:  # they hold the models from before the removal
+            for folder in (path.parent.parent, path.parent):
+                folder.mkdir(mode=0o700, exist_ok=True)
         with staged(path.parent) as stage:
             save(stage / path.name)
             if self._job:
@@ -112,9 +123,14 @@ class Job:
 
     def next_fit(self) -> SaveEachEpoch:
         if self.fits == 0 and not self.is_resumed:
-            shutil.rmtree(self.folder, ignore_errors=True)
+            self.clear()
         self.fits += 1
         return SaveEachEpoch(self.folder / f"{self.fits}.ckpt", self)
+
+    def clear(self) -> None:
+        with suppress(OSError):
+            shutil.rmtree(self.folder)
+            self.folder.parent.rmdir()  # unless it holds the user's files, or another job's
 
 
 current_job: ContextVar[Job | None] = ContextVar("current_job", default=None)
@@ -124,7 +140,7 @@ current_job: ContextVar[Job | None] = ContextVar("current_job", default=None)
 def checkpointing(
     folder: Path, describe: Callable[[], dict[str, Any]], resume: bool
 ) -> Iterator[Job]:
-    """The folder stays only if the block is interrupted."""
+    """The folder is the job's own, and stays only if the block is interrupted."""
     job = Job(folder, describe, resume and (folder / "job.json").exists())
     if job.is_resumed:
         job.check()
@@ -133,4 +149,4 @@ def checkpointing(
         yield job
     finally:
         current_job.reset(token)
-    shutil.rmtree(folder, ignore_errors=True)
+    job.clear()

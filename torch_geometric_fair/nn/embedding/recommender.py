@@ -1,4 +1,5 @@
 import json
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -16,20 +17,24 @@ from torch_geometric_fair.utils.checks import check_at_least
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.pairs import as_pairs, checked_index
 
-_FORMAT = 1
+_FORMAT = 2
 _TENSORS = ("source_vectors", "target_vectors", "newcomer", "seen", "suggestible")
+_ELSEWHERE = "in its .private.safetensors file, which was not at hand when it was loaded"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recommender:
-    """The model that ``pyg-fair recommend`` saves. It holds the edges, so that it can leave them
-    out of its lists: keep its file as private as the edge list.
+    """The model that ``pyg-fair recommend`` saves.
+
+    Its edges are private, and so are the targets' vectors where each node has a second, uncleaned
+    one. :meth:`save` keeps them in a file of their own, without which they load as ``None``.
 
     Args:
         sources: The sources' ids.
         targets: The targets' ids.
         source_vectors: ``[num_sources, channels]``.
-        target_vectors: ``[num_targets, channels]``. A score is a dot product.
+        target_vectors: ``[num_targets, channels]``. A score is a dot product. Without them
+            there are no lists.
         newcomer: The vector of a source without an edge.
         seen: An ``edge_index`` of the pairs that are never suggested.
         suggestible: Whether each target may be suggested at all.
@@ -38,21 +43,23 @@ class Recommender:
     sources: list[str]
     targets: list[str]
     source_vectors: Tensor
-    target_vectors: Tensor
+    target_vectors: Tensor | None
     newcomer: Tensor
-    seen: Tensor
+    seen: Tensor | None
     suggestible: Tensor
 
     def __post_init__(self) -> None:
         sizes, channels = (len(self.sources), len(self.targets)), len(self.newcomer)
         shapes = (sizes[0], channels), (sizes[1], channels), (channels,), sizes[1:]
         tensors = self.source_vectors, self.target_vectors, self.newcomer, self.suggestible
-        if tuple(each.shape for each in tensors) != shapes or 0 in (*sizes, channels):
+        pairs = zip(tensors, shapes, strict=True)
+        if any(x is not None and x.shape != shape for x, shape in pairs) or 0 in (*sizes, channels):
             raise InputError("the vectors do not have a row for each id, or one width")
         for ids in (self.sources, self.targets):
             if not all(isinstance(each, str) for each in ids) or len(set(ids)) < len(ids):
                 raise InputError("the ids of a side must be different texts")
-        checked_index("seen", self.seen, sizes)
+        if self.seen is not None:
+            checked_index("seen", self.seen, sizes)
 
     def recommend(
         self, sources: Sequence[Any] | None = None, k: int = 20, *, allow_new: bool = False
@@ -66,6 +73,17 @@ class Recommender:
             allow_new: Give an unknown id the list of a source without an edge, and not an error.
         """
         check_at_least(1, k=k)
+        if self.target_vectors is None:
+            raise InputError(
+                "this model cannot make lists: its targets' vectors reveal the attribute, so they "
+                f"are {_ELSEWHERE}"
+            )
+        if self.seen is None:
+            warnings.warn(
+                f"the lists do not leave out what a source has seen: the edges are {_ELSEWHERE}",
+                stacklevel=2,
+            )
+        seen = torch.zeros(2, 0, dtype=torch.long) if self.seen is None else self.seen
         known, targets = (pl.Series(ids, dtype=pl.String) for ids in (self.sources, self.targets))
         wanted = [sources] if isinstance(sources, str | int) else sources
         asked = known if wanted is None else pl.Series(list(map(str, wanted)), dtype=pl.String)
@@ -79,7 +97,7 @@ class Recommender:
         lists = best_lists(
             dot_products(vectors, self.target_vectors.float().numpy()),
             rows % len(vectors),
-            as_pairs(self.seen, (len(vectors), len(targets))),
+            as_pairs(seen, (len(vectors), len(targets))),
             min(k, len(targets)),
             self.suggestible.bool().numpy(),
         )
@@ -89,26 +107,38 @@ class Recommender:
         return pl.DataFrame(ends | {"rank": place + 1, "score": scores})
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes one safetensors file.
+        """Writes a safetensors file that is safe to pass on, and beside ``model.safetensors`` a
+        ``model.private.safetensors`` that only you can open.
 
         Args:
             path: The file to write.
         """
-        tensors = {name: getattr(self, name).clone() for name in _TENSORS}
+        tensors = {name: x.clone() for name in _TENSORS if (x := getattr(self, name)) is not None}
+        private = {name: tensors.pop(name) for name in self._private_names() if name in tensors}
         names = json.dumps([self.sources, self.targets]).encode()  # too long for the header
         tensors["ids"] = torch.from_numpy(np.frombuffer(names, np.uint8).copy())
-        save_weights(path, "recommender", _FORMAT, tensors, {})
+        save_weights(path, "recommender", _FORMAT, tensors, {}, private)
+
+    def _private_names(self) -> list[str]:
+        """On one side, a node's vector as a target differs only if its other one was cleaned."""
+        has_second_vectors = (
+            self.sources == self.targets
+            and self.target_vectors is not None
+            and not torch.equal(self.source_vectors, self.target_vectors)
+        )
+        return ["seen", "target_vectors"] if has_second_vectors else ["seen"]
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Recommender":
-        """Reads what :meth:`save` wrote.
+        """Reads what :meth:`save` wrote, with the private file if that lies beside it.
 
         Args:
             path: The file to read.
         """
         with open_weights(path, "recommender", _FORMAT) as (tensors, _):
             sources, targets = json.loads(tensors["ids"].numpy().tobytes())
-            return cls(sources, targets, *(tensors[name] for name in _TENSORS))
+            found: dict[str, Any] = {"target_vectors": None, "seen": None} | tensors
+            return cls(sources, targets, *(found[name] for name in _TENSORS))
 
     def __repr__(self) -> str:
         return f"Recommender({len(self.sources):,} sources, {len(self.targets):,} targets)"

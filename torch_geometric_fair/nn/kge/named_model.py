@@ -10,7 +10,12 @@ from torch import Tensor
 from torch_geometric.nn import kge
 
 from torch_geometric_fair.datasets.knowledge_graph import KnowledgeGraph, vocabulary_of
-from torch_geometric_fair.io.storage.weights import assign_weights, open_weights, save_weights
+from torch_geometric_fair.io.storage.weights import (
+    assign_weights,
+    missing_private_file,
+    open_weights,
+    save_weights,
+)
 from torch_geometric_fair.kernels.kge.known_answers import KnownAnswers
 from torch_geometric_fair.metrics.kge.best_answers import best_answers
 from torch_geometric_fair.metrics.kge.descriptions import PYG_MODELS, describe
@@ -23,7 +28,7 @@ from torch_geometric_fair.utils.modes import evaluating
 from torch_geometric_fair.utils.names import nearest
 from torch_geometric_fair.utils.triples import as_triples
 
-_FORMAT = 1
+_FORMAT = 2
 
 Known = KnowledgeGraph | Tensor | Sequence[Any]
 
@@ -130,14 +135,17 @@ class NamedModel:
         return self._numbers[kind][name]
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes one safetensors file. A wrapped table is saved as the vectors that it gives.
+        """Writes a safetensors file. A wrapped table is saved as the vectors that it gives.
+
+        Partners' sketches go beside ``model.safetensors``, in a ``model.private.safetensors`` that
+        only you can open.
 
         Args:
             path: The file to write.
         """
-        model, tensors, sketches = self.model, {}, {}
+        model, tensors, private, sketches = self.model, {}, {}, {}
         if isinstance(model, SketchedModel):
-            tensors = model.evidence.state_dict(prefix="evidence.")
+            private = model.evidence.state_dict(prefix="evidence.")
             model, sketches = model.model, {"sketches": len(model.evidence)}
         description = describe(model)
         name = {kind: name for name, kind in _savable_classes().items()}.get(type(model))
@@ -156,18 +164,26 @@ class NamedModel:
         # Not in the header, which is limited to 100 MB.
         names = json.dumps([self.entities, self.relations]).encode()
         tensors["vocabulary"] = torch.from_numpy(np.frombuffer(names, np.uint8).copy())
-        save_weights(path, "kge", _FORMAT, tensors, settings)
+        save_weights(path, "kge", _FORMAT, tensors, settings, private)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "NamedModel":
-        """Reads what :meth:`save` wrote, onto the CPU.
+        """Reads what :meth:`save` wrote, onto the CPU. If the file with its partners' sketches is
+        not beside it, it warns, and gives the model without them.
 
         Args:
             path: The file to read.
         """
+        if missing := missing_private_file(path):
+            warnings.warn(
+                f"the partners' sketches are in {missing}, which is not at hand, so the scores "
+                "have none of their gain",
+                stacklevel=2,
+            )
         with open_weights(path, "kge", _FORMAT) as (tensors, settings):
             entities, relations = _read_vocabulary(tensors.pop("vocabulary"))
-            evidence = [_take_evidence(tensors, i) for i in range(settings.pop("sketches", 0))]
+            sketches = settings.pop("sketches", 0)
+            evidence = [] if missing else [_take_evidence(tensors, i) for i in range(sketches)]
             kind = _savable_classes()[settings.pop("model")]
             removed = [str(name) for name in settings.pop("removed", ())]
             if not all(isinstance(value, int | float) for value in settings.values()):

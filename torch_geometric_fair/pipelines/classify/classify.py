@@ -14,6 +14,7 @@ from torch_geometric_fair.audit.decisions.proxies import find_proxies
 from torch_geometric_fair.audit.decisions.scoring import Judge, decisions
 from torch_geometric_fair.audit.decisions.splits import SPLITS, check_masks, random_masks
 from torch_geometric_fair.audit.decisions.trials import Trials, equalized
+from torch_geometric_fair.io.storage.private import create_private
 from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.io.tables.spreadsheet import write_csv
 from torch_geometric_fair.lightning.links.spectral_start import spectral_start
@@ -164,4 +165,4 @@ def _write_predictions(
         names = numbers if numbers.cast(pl.String).to_list() == classes else names
     score = probabilities[:, 1] if len(classes) == 2 else probabilities.max(axis=1)
     table = {"id": people.nodes.ids, "score": score, "decision": names.gather(decided)}
-    write_csv(folder / "predictions.csv", pl.DataFrame(table | {"split": splits}))
+    write_csv(create_private(folder / "predictions.csv"), pl.DataFrame(table | {"split": splits}))

@@ -1,4 +1,7 @@
-"""``classify``'s model file: the GNN, how its features are made, and perhaps an equaliser."""
+"""``classify``'s model file: the GNN, how its features are made, and perhaps an equaliser.
+
+The equaliser is private: it lists each group's scores, by which a person's group can be looked up.
+"""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,13 +11,13 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Data
 
-from torch_geometric_fair.io.storage.weights import open_weights, save_weights
+from torch_geometric_fair.io.storage.weights import missing_private_file, open_weights, save_weights
 from torch_geometric_fair.metadata.features import Feature
 from torch_geometric_fair.nn import ScoreEqualizer
 from torch_geometric_fair.nn.fairness.classifier import Classifier, SAGELayer
 from torch_geometric_fair.utils.errors import InputError
 
-_FORMAT, _EQUALIZER = 1, "equalizer."
+_FORMAT, _EQUALIZER = 2, "equalizer."
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,10 @@ class SavedModel:
             return self._network(data.num_features)(data).double().softmax(dim=1).numpy()
 
     def save(self, path: Path) -> None:
-        more = self.equalizer.state_dict(prefix=_EQUALIZER) if self.equalizer else {}
+        private = self.equalizer.state_dict(prefix=_EQUALIZER) if self.equalizer else {}
         features = [asdict(each) for each in self.features]
         settings = {"method": self.method, "classes": self.classes, "features": features}
-        save_weights(path, "classifier", _FORMAT, self.weights | more, settings)
+        save_weights(path, "classifier", _FORMAT, self.weights, settings, private)
 
     @classmethod
     def load(cls, path: Path) -> "SavedModel":
@@ -51,6 +54,8 @@ class SavedModel:
                 model._network(
                     sum(len(f.words) if f.words else 1 + f.marks_missing for f in features)
                 )
+        if missing := missing_private_file(path):
+            raise InputError(f"{path} cannot decide without its equaliser, which is in {missing}")
         if not features:
             raise InputError(f"{path} learned from one graph's structure alone; train it anew")
         return model

@@ -8,9 +8,7 @@ import polars as pl
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated import Alignment, FederationReport, Owner
 from torch_geometric_fair.federated.protocol.alignment import NONE, SAME_IDS
-from torch_geometric_fair.federated.training.owner import plain_model
 from torch_geometric_fair.federated.training.split import hold_out_by_name
-from torch_geometric_fair.io.storage.manifest import WITHOUT_SKETCHES
 from torch_geometric_fair.io.vectors.npz import write_npz
 from torch_geometric_fair.metrics.kge.candidate_scores import scored_vectors
 from torch_geometric_fair.nn.kge import NamedModel
@@ -26,7 +24,8 @@ def read_owner(config: OwnerConfig, folder: Path, ledger: Ledger | None, seed: i
     settings = config.model_dump(include={"dim", "epsilon", "delta", "sends", "epochs"})
     graph = _read_graph(config, folder, seed)
     check_fits(graph, config.model, config.dim, f"the dim of {config.name}", copies=9)
-    owner = Owner(config.name, graph, model_class(config.model), seed=seed, **settings)
+    kind = model_class(config.model)
+    owner = Owner(config.name, graph, kind, ledger=False, seed=seed, **settings)
     owner.ledger = ledger or owner.ledger
     return owner
 
@@ -63,6 +62,4 @@ def save_owner(owner: Owner, report: FederationReport, folder: Path) -> None:
     graph, model = owner.graph, owner.model
     report.for_owner(owner.name).save(folder)
     NamedModel(model, graph.entities, graph.relations).save(folder / "model.safetensors")
-    if (plain := plain_model(owner)) is not model:
-        NamedModel(plain, graph.entities, graph.relations).save(folder / WITHOUT_SKETCHES)
     write_npz(folder / "embeddings.npz", pl.Series(graph.entities), scored_vectors(model).numpy())

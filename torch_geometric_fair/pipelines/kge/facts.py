@@ -1,4 +1,4 @@
-"""The triples that a model was made from, in a file beside it."""
+"""The triples that a model was made from, in a private file beside it."""
 
 from pathlib import Path
 
@@ -9,13 +9,15 @@ from torch import Tensor
 
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.io.ids import positions
+from torch_geometric_fair.io.storage import private
+from torch_geometric_fair.io.storage.weights import fingerprint_of
 from torch_geometric_fair.io.triples.reading import COLUMNS
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_file_fits
 
 SPLITS = ("train", "valid", "test")
-_KEY, _FORMAT = "torch_geometric_fair.facts", "1"
+_KEY, _FORMAT, _MODEL = "torch_geometric_fair.facts", "2", "torch_geometric_fair.model"
 _SCHEMA = dict.fromkeys((*COLUMNS, "split"), pl.String) | {"in_training_file": pl.Boolean}
 
 
@@ -25,11 +27,11 @@ def model_file(path: Path) -> Path:
 
 
 def facts_file(model: Path) -> Path:
-    return model.with_suffix(".facts.parquet")
+    return private.private_facts(model) if fingerprint_of(model) else private.released_facts(model)
 
 
 def write_facts(model: Path, graph: KnowledgeGraph, read: KnowledgeGraph) -> None:
-    """``read`` has the splits as the user gave them."""
+    """The model is saved first. ``read`` has the splits as the user gave them."""
     parts = [
         as_names(getattr(graph, split), graph).with_columns(
             split=pl.lit(split),
@@ -37,19 +39,21 @@ def write_facts(model: Path, graph: KnowledgeGraph, read: KnowledgeGraph) -> Non
         )
         for split in SPLITS
     ]
-    with facts_file(model).open("wb") as file:
-        pl.concat(parts).write_parquet(file, metadata={_KEY: _FORMAT})
+    metadata = {_KEY: _FORMAT, _MODEL: str(fingerprint_of(model))}
+    with private.create_private(facts_file(model)).open("wb") as file:
+        pl.concat(parts).write_parquet(file, metadata=metadata)
 
 
 def read_facts(model: Path) -> pl.DataFrame | None:
-    if not (path := facts_file(model)).exists():
+    if not private.is_at_hand(path := facts_file(model)):
         return None
     check_file_fits(path)
     try:
         with path.open("rb") as file:
-            found = pl.read_parquet_metadata(file).get(_KEY)
-        if found != _FORMAT:
-            raise InputError(f"{path} has format {found}, and this version reads format {_FORMAT}")
+            metadata = pl.read_parquet_metadata(file)
+        if (found := metadata.get(_KEY)) not in ("1", _FORMAT):
+            raise InputError(f"{path} has format {found}, and this version reads up to {_FORMAT}")
+        private.check_belongs(path, metadata.get(_MODEL), model, fingerprint_of(model))
         return pl.read_parquet(path.read_bytes()).select(*_SCHEMA).cast(pl.Schema(_SCHEMA))
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{path} is damaged; remove it to go on without it: {error}") from error

@@ -14,7 +14,7 @@ from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.metrics.kge.candidate_scores import scored_vectors
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.pipelines.kge.comparison import CleanedKGEReport, Study, compare
-from torch_geometric_fair.pipelines.kge.facts import facts_file, write_facts
+from torch_geometric_fair.pipelines.kge.facts import write_facts
 from torch_geometric_fair.pipelines.kge.removal import remove, remove_again
 from torch_geometric_fair.pipelines.kge.report import KGEReport
 from torch_geometric_fair.pipelines.kge.sensitive import take_sensitive
@@ -77,8 +77,7 @@ def embed_knowledge_graph(
             control = remove(training, sensitive.attributes)
         ranks = {s: rank_triples(model, t, graph.triples) for s, t in ranked.items() if len(t)}
         scores = {split: each.to_dict() for split, each in ranks.items()}
-        facts = facts_file(stage / "model.safetensors").name
-        notes.append(f"{facts} holds the triples, so keep it as private as they are.")
+        notes.append("model.facts.private.parquet holds the triples, so keep it to yourself.")
         plain = KGEReport(
             graph.num_nodes,
             graph.num_relations,

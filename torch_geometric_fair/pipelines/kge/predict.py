@@ -10,6 +10,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from torch_geometric_fair.io.storage.private import create_private
 from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.io.tables.spreadsheet import write_csv
 from torch_geometric_fair.io.triples.reading import COLUMNS
@@ -110,7 +111,7 @@ def predict(
     settings = {"top": top, "keep_known": keep_known}
     report = PredictionReport(len(queries), table, settings, [*notes, on_facts])
     with staged(out) as stage:
-        write_csv(stage / "predictions.csv", table)
+        write_csv(create_private(stage / "predictions.csv"), table)  # it shows known facts
         report.save(stage)
     return report
 

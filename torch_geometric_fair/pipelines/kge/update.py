@@ -1,5 +1,6 @@
 """Continues a saved model on a graph that has grown."""
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,9 @@ class Earlier:
 
     @classmethod
     def load(cls, path: Path) -> "Earlier":
-        return cls(NamedModel.load(path), read_facts(path))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "the partners' sketches")  # an update drops them
+            return cls(NamedModel.load(path), read_facts(path))
 
     @property
     def _model(self) -> Any:

@@ -11,6 +11,7 @@ import torch
 from torch_geometric_fair.audit.lists.report import ListReport
 from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.audit.verdict import Wording
+from torch_geometric_fair.io.storage.private import create_private
 from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.io.tables.spreadsheet import write_csv
 from torch_geometric_fair.io.vectors.writing import check_ids, write_formats
@@ -128,7 +129,7 @@ def _export(
     model = Recommender(data.source_ids.to_list(), data.target_ids.to_list(), *tensors)
     model.save(folder / "model.safetensors")
     table = model.recommend(k=top)
-    write_csv(folder / "recommendations.csv", table)
+    write_csv(create_private(folder / "recommendations.csv"), table)
     write_formats(folder, data.source_ids, vectors.sources, settings.formats)
     if not data.is_one_sided:
         write_formats(folder, data.target_ids, vectors.targets, settings.formats, "item_embeddings")
@@ -154,7 +155,11 @@ def _notes(counts: dict[str, Any], held_out: int, debias: str) -> list[str]:
         "exported model went on to train on all edges.": held_out,
     }
     notes = [f"{count:,} {text}" for text, count in texts.items() if count]
-    return [*notes, "model.safetensors holds the edges, so keep it as private as they are."]
+    private = (
+        "model.private.safetensors holds the edges, so keep it to yourself. The lists in "
+        "recommendations.csv give edges away too, so show each source only its own."
+    )
+    return [*notes, private]
 
 
 def _wording(debias: str, edgeless: int) -> Wording:

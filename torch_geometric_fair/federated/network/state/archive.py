@@ -9,7 +9,8 @@ from torch_geometric.nn.kge import KGEModel
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated.protocol.alignment import Link
 from torch_geometric_fair.federated.protocol.messages import Disclosure
-from torch_geometric_fair.io.storage.weights import open_weights, save_weights
+from torch_geometric_fair.io.storage.private import private_tensors
+from torch_geometric_fair.io.storage.weights import missing_private_file, open_weights, save_weights
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.utils.errors import InputError
 
@@ -29,11 +30,14 @@ class Archive:
         NamedModel(model, self._graph.entities, self._graph.relations).save(self._model(number))
 
     def load_model(self, number: int) -> KGEModel:
+        if missing := missing_private_file(self._model(number)):
+            raise InputError(f"{missing} is missing; put it back, or pass --new-run")
         return NamedModel.load(self._model(number)).model
 
     def drop_models_before(self, number: int) -> None:
         for earlier in range(1, number):
             self._model(earlier).unlink(missing_ok=True)
+            private_tensors(self._model(earlier)).unlink(missing_ok=True)
 
     def save_sent(self, peer: str, message: Disclosure) -> None:
         """For the membership test, which must outlive a restart."""
