@@ -85,7 +85,7 @@ def test_bad_input_is_named(line, tmp_path, write):
     with pytest.raises(ValueError, match="not a saved kge model"):
         NamedModel.load(write("junk", "junk"))
     safetensors.torch.save_file(
-        {"a": torch.ones(1)}, tmp_path / "later", {"torch_geometric_fair.kge": "2"}
+        {"a": torch.ones(1)}, tmp_path / "later", {"torch_geometric_fair.kge": "3"}
     )
-    with pytest.raises(ValueError, match="format 2"):
+    with pytest.raises(ValueError, match="format 3"):
         NamedModel.load(tmp_path / "later")

@@ -51,11 +51,6 @@ def statement(
     unit, delta = ("embedding row", ledger.delta) if votes else ("triple", 0.0)
 
     is_on_disk, words = ledger.path is not None, []
-    if not is_on_disk:
-        words.append(
-            "It keeps no ledger on disk, so what it sent in any other run is not counted here. "
-            "The ε of all runs add up, and no budget limits their sum."
-        )
     if receivers:
         words.append(
             f"Its vectors, the numbers that its model learned for each aligned entity, went to "
@@ -77,6 +72,11 @@ def statement(
         words.append(
             "This holds only if its lists of entities and relations are public anyway: “same-ids” "
             "works the alignment out from the triples. Files of id pairs lift the condition."
+        )
+    if not is_on_disk:
+        words.append(
+            "It keeps no ledger on disk, so what it sent in any other run is not counted here. "
+            "The ε of all runs add up, and no budget limits their sum."
         )
 
     headline = "Not protected: " + (

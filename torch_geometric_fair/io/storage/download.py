@@ -45,7 +45,7 @@ class Published:
 
 
 class _StayOnHTTPS(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, request: urllib.request.Request, *answer: Any) -> Any:  # type: ignore[override]
+    def redirect_request(self, request: urllib.request.Request, *answer: Any) -> Any:
         redirected = super().redirect_request(request, *answer)
         if redirected and request.type == "https" and redirected.type != "https":
             raise InputError(f"it redirects to {redirected.full_url}, which has no certificate")

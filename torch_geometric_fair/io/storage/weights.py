@@ -111,7 +111,7 @@ def open_weights(
         if _PRIVATE_OF in header:
             raise InputError("it is the private part of one; give the file with the plain name")
         found = header.get(f"torch_geometric_fair.{kind}")
-        if found not in map(str, range(1, version + 1)):
+        if found not in [str(each) for each in range(1, version + 1)]:
             raise InputError(f"it has format {found}, and this version reads up to {version}")
     if "has_private_part" in header and is_at_hand(private := private_tensors(path)):
         _check_fits(private)
