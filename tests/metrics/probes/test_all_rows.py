@@ -8,6 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from torch_geometric_fair.metrics.probes import all_rows
 from torch_geometric_fair.metrics.probes.views import exact_view
+from torch_geometric_fair.utils.pairs import as_pairs
 
 X = np.random.default_rng(0).normal(size=(1500, 4)).astype(np.float32)
 Y, FOLDS = (X[:, :1] * X[:, 1:2] + X[:, 2:3] > 0.5).astype(np.float32), np.arange(1500) % 10
@@ -16,7 +17,7 @@ Y, FOLDS = (X[:, :1] * X[:, 1:2] + X[:, 2:3] > 0.5).astype(np.float32), np.arang
 @pytest.mark.parametrize(("name", "k"), all_rows.NEIGHBOURS.items())
 def test_a_row_is_voted_on_by_its_nearest_others(name, k):
     nearest = NearestNeighbors(n_neighbors=k).fit(X).kneighbors(return_distance=False)
-    votes = all_rows.neighbour_votes(X, Y, np.arange(200))[name]
+    votes = all_rows.neighbour_votes(X, Y, as_pairs([range(200)] * 2, (200, 1500)))[name]
     assert np.isclose(votes, Y[nearest[:200]].mean(axis=1)).mean() > 0.99
 
 

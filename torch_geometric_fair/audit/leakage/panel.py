@@ -18,6 +18,7 @@ from torch_geometric_fair.metrics.probes.targets import (
     within,
 )
 from torch_geometric_fair.metrics.probes.views import exact_view, raw_view, whitened_view
+from torch_geometric_fair.utils.pairs import Pairs, as_pairs
 
 # Each probe has two views, but the two linear ones that know most rows have one each.
 TESTS = 2 * (len(LEARNERS) + len(all_rows.NEIGHBOURS) + 2)
@@ -62,13 +63,12 @@ class Panel:
             "raw": lambda: raw_view(x, self.sampled),
             "whitened": lambda: whitened_view(x, self.strata, self.sampled),
         }
-        # Within a stratum, the others' values would tell a row's own by their sum.
-        cells = target.cells if self.features else np.arange(self.sampled)
+        left_out = self._left_out(target)
         samples, votes, curved = {}, {}, {}
         for name, make in makers.items():  # one at a time, as each is a copy of the table
             view = np.hstack([make(), *self.features]) if self.features else make()
             samples[name] = view[: self.sampled].copy()
-            votes[name] = all_rows.neighbour_votes(view, within(columns, self.strata), cells)
+            votes[name] = all_rows.neighbour_votes(view, within(columns, self.strata), left_out)
             if name == "whitened":
                 curved[name] = quadratic(view)
             del view
@@ -86,6 +86,19 @@ class Panel:
             found += [("linear_nearly_all", few, self._linear(exact, folds))]
         scores = [(each.score(probe, by_view), by_view) for probe, each, by_view in found]
         return [Reading(score, by_view[score.view]) for score, by_view in scores]
+
+    def _left_out(self, target: Target) -> Pairs:
+        """The rows that may not vote on each sampled row. Were it only itself, its own class
+        would always be one short, and that would pass for a leak."""
+        rows, shape = np.arange(self.sampled), (self.sampled, len(self.y))
+        if self.features:
+            cells = as_pairs([rows, target.cells], (self.sampled, self.sampled))
+            return as_pairs((cells @ cells.T).nonzero(), shape)
+        generator, pairs = np.random.default_rng(self.seed), [np.stack([rows, rows])]
+        for number in range(len(self.labels or ())):
+            others = rows[self.y[: self.sampled] != number]
+            pairs.append([others, generator.choice(np.flatnonzero(self.y == number), len(others))])
+        return as_pairs(np.hstack(pairs), shape)
 
     def _linear(self, exact: np.ndarray, folds: np.ndarray) -> dict[str, np.ndarray]:
         return {"exact": all_rows.linear_scores(exact, self._exact_columns(), folds, self.sampled)}

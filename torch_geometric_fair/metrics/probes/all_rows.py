@@ -5,22 +5,19 @@ that an exact removal leaves among all rows.
 """
 
 import numpy as np
-import scipy.sparse
 from scipy.linalg import cholesky, solve_triangular
 from scipy.stats import chi2
 
 from torch_geometric_fair.metrics.neighbours import nearest
+from torch_geometric_fair.utils.pairs import Pairs
 
 NEIGHBOURS = {"neighbours_1": 1, "neighbours_5": 5, "neighbours": 25}
 _SHRINKAGE, _MOST_QUADRATIC_AXES = 0.1, 256
 
 
-def neighbour_votes(x: np.ndarray, columns: np.ndarray, cells: np.ndarray) -> dict[str, np.ndarray]:
-    """For each row that has a cell, the mean of its nearest rows outside that cell."""
-    sampled = len(cells)
-    members = scipy.sparse.csr_array((np.full(sampled, True), (np.arange(sampled), cells)))
-    left_out = members @ members.T
-    left_out.resize(sampled, len(x))
+def neighbour_votes(x: np.ndarray, columns: np.ndarray, left_out: Pairs) -> dict[str, np.ndarray]:
+    """For each row of ``left_out``, the mean of its nearest rows that are not listed there."""
+    sampled = left_out.shape[0]
     most = max(1, min(max(NEIGHBOURS.values()), len(x) // 4))
     found = nearest(x[:sampled], x, most, left_out)
     votes = np.where(found[..., None] >= 0, columns[found], 0.0).astype(float)
