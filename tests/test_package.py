@@ -25,7 +25,7 @@ LAYERS = [
     ("lightning",),
     ("privacy",),
     ("nn",),
-    ("transforms", "datasets"),
+    ("mixing", "transforms", "datasets"),
     ("metrics",),
     ("reporting",),
     ("metadata",),

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks import common
 from benchmarks.scale.graphs import write_people, write_triples
 from benchmarks.scale.processes import ROOT, Cost, pyg_fair, run
-from benchmarks.scale.stages import EMBED, quality
+from benchmarks.scale.stages import COMMANDS, quality
 
 RELEASE = "236b5a3"  # 0.1.0
 # Each times its work twice, and the first is for compiling.
@@ -36,8 +36,8 @@ work(False); start = time.perf_counter(); work(True)
 open("seconds", "w").write(str(time.perf_counter() - start))
 """
 COMMANDS = {
-    "report": (EMBED, lambda size: write_people(size, groups=18), 8000),
-    "embed": (EMBED, write_people, 10**6),
+    "report": (COMMANDS["monet"], lambda size: write_people(size, groups=18), 8000),
+    "embed": (COMMANDS["monet"], write_people, 10**6),
     "kge": ("kge triples.tsv --epochs 10", write_triples, 10**6),
 }
 

@@ -1,6 +1,6 @@
 """`embed` and `kge` on generated graphs of 100,000 and a million nodes, from files to report.
 
-Usage: python -m benchmarks.scale.stages [embed | nonlinear | deepwalk | kge] [NODES] [OPTIONS]
+Usage: python -m benchmarks.scale.stages [embed | monet | deepwalk | kge] [NODES] [OPTIONS]
 """
 
 import json
@@ -22,7 +22,7 @@ from torch_geometric_fair.cli.main import main as pyg_fair
 EMBED = "embed edges.csv --nodes nodes.csv --sensitive group --dim 64"
 COMMANDS = {
     "embed": EMBED,
-    "nonlinear": f"{EMBED} --debias nonlinear",
+    "monet": f"{EMBED} --debias monet",
     "deepwalk": f"{EMBED} --model deepwalk",
     "kge": "kge triples.tsv",
 }
@@ -37,7 +37,7 @@ STAGES = {
         "lightning:GloVeDataModule.train_dataloader",
     ],
     "Training": [f"lightning:{name}Module.training_step" for name in ("GloVe", "SkipGram", "KGE")],
-    "Removal": ["nn.fairness.independence_flow:IndependenceFlow.settle"],
+    "Removal": ["mixing.remove:Removal.__call__"],
     "Evaluation": [
         "audit.study:Auditor.study",
         "audit.study:Auditor.utility",

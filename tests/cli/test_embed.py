@@ -1,6 +1,5 @@
 import gzip
 import json
-import shlex
 
 import numpy as np
 import pytest
@@ -8,7 +7,6 @@ import torch
 from gensim.models import KeyedVectors
 
 from tests.helpers import one_hot, planted_graph, relative_leakage
-from torch_geometric_fair.cli.main import main
 
 QUICK = ("--dim", 8, "--walks-per-node", 20)
 
@@ -24,7 +22,8 @@ def files(write, tmp_path, monkeypatch):
 
 
 def test_exported_embeddings_are_orthogonal_under_the_users_ids(run, files):
-    report = run("embed", *files, "--sensitive", "sex", "--sensitive", "age", "--word2vec", *QUICK)
+    options = "--sensitive", "sex", "--sensitive", "age", "--debias", "monet", "--word2vec"
+    report = run("embed", *files, *options, *QUICK)
     saved = np.load("out/embeddings.npz")
     numbers = torch.tensor([int(name[1:]) for name in saved["ids"]])
     columns = torch.cat([one_hot(numbers % 2), numbers[:, None] / 7], dim=1)
@@ -48,42 +47,27 @@ def test_without_debiasing_the_attribute_is_only_audited(run, files, model):
 
 @pytest.mark.parametrize("model", ["deepwalk", "node2vec --q 0.5 --num-negatives 3"])
 def test_skip_gram_takes_monet(run, files, model):
-    report = run("embed", *files, "--sensitive", "sex", "--model", *model.split(), *QUICK)
+    report = run(
+        "embed", *files, "--sensitive", "sex", "--strength", 1, "--model", *model.split(), *QUICK
+    )
     assert report["before"]["leakage"]["strongest_probe_auc"] > 0.95
     assert report["leakage"]["relative_leakage"] < 1e-6
     assert report["utility"]["link_auc_within"]["sex"]["value"] > 0.65
 
 
 @pytest.mark.parametrize("model", ["glove", "glove-meta", "deepwalk", "node2vec"])
-def test_nonlinear_removal_keeps_the_linear_guarantee_and_the_links(run, files, model):
-    options = "--sensitive", "sex", "--debias", "nonlinear", "--model", model
-    report = run("embed", *files, *options, *QUICK)
-    saved = np.load("out/embeddings.npz")  # n120 has no edge, and counts too
-    sex = one_hot(torch.tensor([int(name[1:]) % 2 for name in saved["ids"]]))
-    assert relative_leakage(torch.from_numpy(saved["embeddings"]), sex - sex.mean(dim=0)) < 1e-6
+def test_the_removal_keeps_the_links(run, files, model):
+    report = run("embed", *files, "--sensitive", "sex", "--model", model, *QUICK)
+    saved = np.load("out/embeddings.npz")
+    (edgeless,) = saved["embeddings"][saved["ids"] == "n120"]
+    np.testing.assert_allclose(edgeless, saved["embeddings"].mean(axis=0), atol=1e-5)
     assert report["before"]["leakage"]["strongest_probe_auc"] > 0.8
     assert report["leakage"]["finding"] != "leaks"
     assert report["utility"]["link_auc_within"]["sex"]["value"] > 0.65
 
 
-def test_a_leak_that_is_left_ends_the_summary_with_the_command_that_removes_it(files, capsys):
-    command = ["embed", *files, "--sensitive", "sex", "--holdout=0", *map(str, QUICK)]
-    assert main([*command, "--debias=none", "--out", "my results"]) == 0
-    program, *advised = shlex.split(capsys.readouterr().out.splitlines()[-1])
-    assert [program, *advised] == [
-        "pyg-fair",
-        *command,
-        "--out",
-        "my results",
-        "--debias",
-        "nonlinear",
-    ]
-    assert main(advised) == 0
-    assert "--debias nonlinear" not in capsys.readouterr().out
-
-
 def test_classes_too_small_to_match_are_named(run, refusal, files, write):
-    options = "--sensitive", "town", "--debias", "nonlinear", "--holdout", 0, *QUICK
+    options = "--sensitive", "town", "--holdout", 0, *QUICK
     write("nodes.csv", "id,town\n" + "".join(f"n{i},t{i // 2}\n" for i in range(120)))
     assert "60 classes among 120 nodes" in refusal("embed", *files, *options)
     towns = ["hamlet"] * 2 + ["east", "west"] * 59
@@ -131,7 +115,7 @@ def test_audit_agrees_with_the_run_that_made_the_embeddings(run, files):
         ("edges.csv --nodes nodes.csv --sensitive same", "same has only one value (x)"),
         ("other.csv --nodes nodes.csv --sensitive sex", "matches a node of other.csv"),
         ("edges.csv --sensitive sex", "--nodes and --sensitive go together"),
-        ("edges.csv --debias monet", "need --nodes and --sensitive"),
+        ("edges.csv --debias monet", "needs --nodes and --sensitive"),
         ("edges.csv --model deepwalk --q 2", "need --model node2vec"),
         ("edges.csv --num-negatives 2", "does not apply to --model glove"),
         ("edges.csv --dim 0", "--dim"),
@@ -160,17 +144,14 @@ def test_the_demo_ends_with_before_after_and_the_path(run, capsys, tmp_path):
     for study in (report, report["before"]):
         assert f"{study['utility']['link_auc']['value']:.3f}" in printed
         assert f"{study['leakage']['strongest_probe_auc']:.3f}" in printed
-    assert (
-        report["leakage"]["relative_leakage"]
-        < 1e-6
-        < report["before"]["leakage"]["relative_leakage"]
-    )
+    assert report["leakage"]["finding"] == "not found"
+    assert report["before"]["leakage"]["finding"] == "leaks"
 
 
 def test_political_blogs(run, data_folder):
     folder = data_folder / "polblogs-monet"
     table = ("--nodes", folder / "memberships.txt", "--sensitive", 2)
-    report = run("embed", folder / "graph.txt", *table, "--dim", 16)
+    report = run("embed", folder / "graph.txt", *table, "--dim", 16, "--debias", "monet")
     after, before = (r["leakage"]["attributes"][0]["probes"] for r in (report, report["before"]))
     assert before[0]["accuracy"]["value"] >= 0.93
     assert after[0]["accuracy"]["value"] <= 0.55
@@ -192,7 +173,7 @@ def test_defaults_on_real_graphs(run, data_folder, edges, nodes, column, classes
         "embed", data_folder / edges, "--nodes", data_folder / nodes, "--sensitive", column
     )
     assert len(report["leakage"]["attributes"][0]["classes"]) == classes
-    assert report["leakage"]["relative_leakage"] < 1e-6
+    assert report["leakage"]["finding"] != "leaks"
     assert report["utility"]["link_auc"]["low"] > 0.6
 
 
@@ -211,7 +192,8 @@ def test_local_counts_keep_the_guarantee_after_smoothing(run, refusal, files, de
     saved = np.load("out/embeddings.npz")
     vectors = torch.from_numpy(saved["embeddings"]).double()
     groups = torch.tensor([int(name[1:]) % 2 for name in saved["ids"]])
-    assert relative_leakage(vectors - vectors.mean(dim=0), one_hot(groups)) < 1e-6
+    is_orthogonal = relative_leakage(vectors - vectors.mean(dim=0), one_hot(groups)) < 1e-6
+    assert is_orthogonal == (debias == "monet")
     assert report["before"]["leakage"]["strongest_probe_auc"] > 0.95
     assert report["utility"]["link_auc_within"]["sex"]["value"] > 0.65
     assert debias == "monet" or report["leakage"]["finding"] != "leaks"

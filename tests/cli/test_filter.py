@@ -80,12 +80,12 @@ def test_the_gate_says_that_it_does_not_cover_the_saved_filter(x, write, capsys)
 
 @pytest.mark.parametrize("form", ["one label", "several in a cell", "a number"])
 def test_given_asks_what_is_revealed_beyond_a_column(run, write, tmp_path, monkeypatch, form):
-    job = torch.where(torch.rand(900) < 0.45, SEX, 2)
+    job = torch.where(torch.rand(1400) < 0.45, torch.arange(1400) % 2, 2)
     cells = {"one label": "abc", "several in a cell": ["a|b", "b", "a"], "a number": [0.5, 1, 2]}
     np.savez(
-        tmp_path / "x.npz", ids=np.arange(900), embeddings=torch.randn(900, 2) + 3 * job[:, None]
+        tmp_path / "x.npz", ids=np.arange(1400), embeddings=torch.randn(1400, 2) + 3 * job[:, None]
     )
-    rows = (f"{i},{'FM'[i % 2]},{cells[form][job[i]]}\n" for i in range(900))
+    rows = (f"{i},{'FM'[i % 2]},{cells[form][job[i]]}\n" for i in range(1400))
     write("nodes.csv", "id,sex,job\n" + "".join(rows))
     monkeypatch.chdir(tmp_path)
     report = run("audit", *INPUT, "--given", "job", "--max-auc", 0.62, "--max-rows", 100_000)
@@ -94,14 +94,14 @@ def test_given_asks_what_is_revealed_beyond_a_column(run, write, tmp_path, monke
     assert study["without_given"]["value"] > 0.6 > report["leakage"]["strongest_probe_auc"]
 
 
-def test_the_nonlinear_method_cleans_the_labelled_nodes(run, x):
-    report = run("filter", *INPUT, "--method", "nonlinear", "--task", "job")
+def test_by_default_it_runs_the_removal(run, x):
+    report = run("filter", *INPUT, "--task", "job")
     assert report["leakage"]["finding"] == "not found"
     assert (
         report["utility"]["task_auc"]["value"]
         > report["before"]["utility"]["task_auc"]["value"] - 0.03
     )
-    assert torch.equal(exported()[800:], x[800:])
+    assert isinstance(removal.load("out/filter.safetensors"), removal.Independence)
 
 
 def test_cannot_tell_fails_the_gate(x, write):
@@ -122,16 +122,18 @@ def test_a_mistake_gets_one_line(refusal, x, arguments, message):
     assert message in refusal("filter", *INPUT, *arguments)
 
 
-@pytest.mark.parametrize("labelled", [1000, 1200])
-def test_a_remover_that_needs_the_attribute(run, write, tmp_path, monkeypatch, labelled):
-    """The unseen nodes stand for the unlabelled ones, if there are any, and else for new ones."""
+@pytest.mark.parametrize("method", ["matching", "provable"])
+@pytest.mark.parametrize("labelled", [1100, 1200])
+def test_a_remover_that_needs_the_attribute(run, write, tmp_path, monkeypatch, labelled, method):
+    """The unseen nodes stand for a batch of new ones."""
     sex = torch.arange(1200) % 2
     x = torch.randn(1200, 2) + 3 * sex[:, None]
     np.savez(tmp_path / "x.npz", ids=np.arange(1200), embeddings=x)
     write("nodes.csv", "id,sex\n" + "".join(f"{i},{'FM'[i % 2]}\n" for i in range(labelled)))
     monkeypatch.chdir(tmp_path)
-    report = run("filter", *INPUT, "--method", "matching", "--max-rows", 400)
+    report = run("filter", *INPUT, "--method", method, "--max-rows", 800)
     assert report["leakage"]["strongest_probe_auc"] < 0.62
-    assert (report["unseen"]["leakage"]["strongest_probe_auc"] > 0.9) == (labelled < 1200)
+    assert report["unseen"]["leakage"]["finding"] != "leaks"
+    assert (report["unknown"] is None) == (labelled == 1200)
     known = sex.where(torch.arange(1200) < labelled, -1)
     assert torch.equal(exported(), removal.load("out/filter.safetensors").transform(x, known))

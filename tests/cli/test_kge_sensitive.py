@@ -69,7 +69,19 @@ def test_inverses_and_copies_go_too_and_odd_people_are_counted(write):
     (sex,) = taken.attributes
     known = {graph.entities[i]: sex.label(sex.values[i]) for i in sex.known.nonzero()[:, 0]}
     assert known == {"a": "f", "b": "m", "d": "m"}
-    assert list(taken.counts["sex"].values())[:5] == [3, 1, 4, 4, 4]
+    assert list(taken.counts["sex"].values())[:6] == [3, 1, 4, 2, 4, 4]
+
+
+def test_every_spelling_of_the_relation_and_of_its_values_goes(write):
+    rows = [("a", "gender", "female"), ("b", "Gender", "Female"), ("c", "GENDER ", "male")]
+    rows += [("d", "gender", "unknown"), ("a", "knows", "b"), ("c", "knows", "d")]
+    graph = KnowledgeGraph.from_files(write("all.tsv", text(rows)), header=False)
+    taken = take_sensitive(graph, ["gender"], {})
+    a, b, c, d = (taken.attributes[0].values[graph.entities.index(name)] for name in "abcd")
+    assert taken.graph.relations == ["knows"]
+    assert a == b != c
+    assert d.isnan()
+    assert taken.people[graph.entities.index("d")]
 
 
 def test_giveaways_by_neighbour_by_its_group_and_by_having_the_relation():

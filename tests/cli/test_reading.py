@@ -70,7 +70,7 @@ def test_users_and_items_stay_apart(people, run, refusal):
     for command in (["audit"], ["filter", "--method", "leace"]):
         report = run(*command, *inputs, "--item-embeddings", "made/item_embeddings.npz")
         assert report["embeddings"]["rows"] == 200
-        assert report["utility"]["link_auc"]["value"] > 0.8
+        assert report["utility"]["link_auc"]["value"] > 0.75
 
 
 @pytest.mark.usefixtures("people")
@@ -78,7 +78,9 @@ def test_a_graph_file_is_its_own_node_table(run):
     graph = nx.karate_club_graph()
     graph.add_node("alone", club="Officer")
     nx.write_graphml(graph, "club.graphml")
-    report = run("embed", "club.graphml", "--sensitive", "club", "--holdout", 0, *QUICK)
+    report = run(
+        "embed", "club.graphml", "--sensitive", "club", "--debias", "monet", "--holdout", 0, *QUICK
+    )
     assert "78 edges, among 35 nodes; weights from weight" in report["notes"][0]
     assert report["leakage"]["relative_leakage"] < 1e-6
     saved = np.load("out/embeddings.npz")

@@ -5,10 +5,9 @@ import numpy as np
 import polars as pl
 import pytest
 import safetensors.torch
-import torch
 from sklearn.metrics import ndcg_score
 
-from tests.helpers import one_hot, planted_graph, relative_leakage
+from tests.helpers import planted_graph
 from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.nn import Recommender
 from torch_geometric_fair.pipelines.demo import write_ratings
@@ -34,7 +33,7 @@ def lists(folder):
 def films(tmp_path_factory):
     """One run with default settings and test edges, some of which are in the ratings too."""
     folder = tmp_path_factory.mktemp("films")
-    write_ratings(folder, 1)
+    write_ratings(folder, 1, 800)
     edges = pl.read_csv(folder / "ratings.csv", infer_schema=False)
     extra = pl.DataFrame({"user": ["new", "3"], "film": ["0", "unseen"]})
     test = pl.concat([edges[::5], extra])
@@ -50,21 +49,20 @@ def films(tmp_path_factory):
 
 def test_the_lists_are_the_best_unseen_targets_and_the_report_measures_them(films):
     out, report, train, test = films
-    users, items, found = (
-        vectors(out / "embeddings.npz"),
-        vectors(out / "item_embeddings.npz"),
-        lists(out),
+    model, found = Recommender.load(out / "model.safetensors"), lists(out)
+    users, items = vectors(out / "embeddings.npz"), vectors(out / "item_embeddings.npz")
+    products = np.array(list(users.values())) @ np.array(list(items.values())).T
+    is_left_out = [[i == "unseen" or (u, i) in train for i in items] for u in users]
+    choosing, ordering = np.where(
+        is_left_out, -9e9, products + model.offsets[:, model.groups].numpy()
     )
-    names = [name for name in items if name != "unseen"]
-    scores = np.array(
-        [[-9e9 if (u, i) in train else users[u] @ items[i] for i in names] for u in users]
-    )
+    scores = np.where(choosing >= np.sort(choosing)[:, [-20]], ordering, -9e9)
     for user, row in zip(users, scores, strict=True):
-        listed = row[[names.index(name) for name in found[user]]]
-        np.testing.assert_allclose(listed, np.sort(row)[::-1][:20], atol=1e-5)
+        listed = row[[model.targets.index(name) for name in found[user]]]
+        np.testing.assert_allclose(listed, np.sort(row)[::-1][:20], atol=1e-4)
 
-    held = np.array([[(u, i) in test for i in [*names, "unseen"]] for u in users])
-    scores, rows = np.pad(scores, ((0, 0), (0, 1)), constant_values=-9e9), held.any(axis=1)
+    held = np.array([[(u, i) in test for i in items] for u in users])
+    rows = held.any(axis=1)
     assert report["test"]["ndcg@20"] == pytest.approx(ndcg_score(held[rows], scores[rows], k=20))
     recalls = [sum((u, i) in test for i in found[u]) for u in users] / held.sum(axis=1).clip(min=1)
     assert report["test"]["recall@20"] == pytest.approx(recalls[rows].mean())
@@ -82,22 +80,18 @@ def test_the_attribute_is_gone_and_the_report_says_who_pays(films):
     women = report["test"]["groups"]["gender"]["F"]["ndcg"]["value"]
     assert report["cost"][1]["after"] == pytest.approx(women)
     assert f"{women:.3f}" in (out / "report.html").read_text()
-    assert report["lists"]["probe_auc"]["gender"]["low"] > 0.5  # what is left out tells
-    assert "The lists reveal “gender”" in report["verdict"]
-
-    users, table = (
-        vectors(out / "embeddings.npz"),
-        pl.read_csv(out.parent / "users.csv", infer_schema=False),
-    )
-    z = torch.tensor(np.array([users[name] for name in table["id"]]))
-    gender = one_hot(torch.tensor((table["gender"] == "F").to_list()).long())
-    assert relative_leakage(z, gender - gender.mean(dim=0)) < 1e-6
+    before, after = (r["lists"]["probe_auc"]["gender"]["value"] for r in (report["before"], report))
+    assert after < 0.6 < 0.8 < before
+    assert "in the lists" in report["verdict"]
+    public = safetensors.torch.load_file(out / "model.safetensors")
+    assert set(public) == {"ids", "source_vectors", "target_vectors", "newcomer", "suggestible"}
 
 
 def test_the_model_gives_the_same_lists_and_newcomers_one_of_their_own(films, tmp_path):
     out, report, _, _ = films
     model, found = Recommender.load(out / "model.safetensors"), lists(out)
     assert model.recommend([7])["target"].to_list() == found["7"]
+    assert model.recommend([7], k=5)["target"].to_list() == found["7"][:5]
     stranger = model.recommend(["nobody"], allow_new=True)["target"].to_list()
     assert stranger == found["new"] == found["idle"]
     assert report["counts"]["sources_without_edges"] == 2
@@ -142,7 +136,7 @@ def test_repeats_dislikes_and_a_user_who_has_seen_everything(run, write, tmp_pat
     assert (found["ann"], sorted(found["cy"]), "bo" in found) == (["c"], [*"abc"], False)
     assert [report["counts"][key] for key in ("liked", "disliked", "short_lists")] == [4, 2, 3]
     assert "1 edges repeat a pair; only the latest counts" in " ".join(report["notes"])
-    assert report["lists"]["exposure"]["genre"]["y"]["share"] == 1
+    assert "genre" not in report["lists"]["exposure"]  # its groups are a handful each
     assert "<b>x" not in (tmp_path / "out" / "report.html").read_text()
 
 

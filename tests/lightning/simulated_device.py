@@ -115,7 +115,9 @@ def main(folder):
         ["kge", triples, "--sensitive", "sex", "--model", "rotate", *small],
     ):
         before = OnDevice.operations
-        assert run([*map(str, command), "--device", "sim:0", "--out", str(folder / "out")]) == 0
+        assert (
+            run([*map(str, command), "--device", "sim:0", "--out", str(folder / command[0])]) == 0
+        )
         assert OnDevice.operations > before + 50, command
     del library
 

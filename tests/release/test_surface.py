@@ -19,7 +19,8 @@ def test_the_released_names_and_signatures_stay():
 
 def test_the_released_commands_and_flags_stay():
     current = surface.describe_commands(surface.command_group())
-    assert list(surface.broken_commands(stored("commands"), current)) == []
+    changed = list(surface.broken_commands(stored("commands"), current))
+    assert changed == ["filter --method had the default fan"]  # the changelog has the upgrade step
 
 
 @pytest.mark.parametrize(

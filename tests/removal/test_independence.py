@@ -3,23 +3,29 @@ import torch
 
 from torch_geometric_fair import removal
 from torch_geometric_fair.audit import audit_embeddings
-from torch_geometric_fair.metrics import metadata_leakage
-from torch_geometric_fair.nn.fairness import group_matching, independence_flow
+from torch_geometric_fair.metadata.attributes import as_attributes
+from torch_geometric_fair.mixing import geometry, nonlinear
+from torch_geometric_fair.mixing.remove import Removal
+from torch_geometric_fair.utils.errors import RemovalWarning
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "form", ["many classes", "a number", "odd scales", "a small group", "zeros", "blocks"]
+    "form", ["many classes", "a number", "odd scales", "a small group", "zeros", "regions"]
 )
-def test_the_attribute_goes_and_the_rest_stays(form):
-    rows, channels = {"a small group": (500, 96), "blocks": (3300, 6)}.get(form, (900, 6))
+def test_the_attribute_goes_and_the_rest_stays(form, monkeypatch):
+    rows, channels = {"a small group": (900, 48), "regions": (3300, 6)}.get(form, (900, 6))
     x, metadata = torch.randn(rows, channels), torch.arange(rows) % 2
     if form == "many classes":
         metadata = torch.arange(rows) % 9
     elif form == "a number":
         metadata = torch.rand(rows)
-    if form == "a small group":  # with fewer rows than channels, in a subspace of its own
-        metadata = (torch.arange(rows) < 90).long()
-        x[:90, 48:] = 0
+    elif form == "regions":
+        monkeypatch.setattr(geometry, "_EXACT_ROWS", 1000)
+        monkeypatch.setattr(geometry, "_PAIRS", 0)
+    if form == "a small group":  # in a subspace of its own
+        metadata = (torch.arange(rows) < 150).long()
+        x[:150, 24:] = 0
     else:
         x[:, 0] *= 0.3 + metadata / metadata.max()
     x[:, -2:] = x[:, -2:].relu() if form == "zeros" else x[:, -2:]
@@ -28,19 +34,46 @@ def test_the_attribute_goes_and_the_rest_stays(form):
 
     before, after = (audit_embeddings(z, metadata).to_dict()["leakage"] for z in (x, clean))
     assert before["finding"] == "leaks" != after["finding"]
-    assert after["attributes"][0]["explained_variance"] < 1e-10
-    assert (clean - x)[:, 1:6].square().mean() < 0.15
+    assert (clean - x)[:, 1:6].square().mean() < 0.3
 
 
-def test_the_shortcuts_for_large_tables_still_remove(monkeypatch):
-    """The leak is in the sign of a product of three columns, which only the steps can remove."""
-    monkeypatch.setattr(independence_flow, "_MEASURED_ROWS", 2000)
-    monkeypatch.setattr(independence_flow, "_MANY_ROWS", 4000)
-    monkeypatch.setattr(group_matching, "_ROWS_FOR_COVARIANCE", 1000)
-    monkeypatch.setattr(group_matching, "_VALUES_AT_ONCE", 6000)
-    x, group = torch.randn(4000, 4), torch.arange(4000) % 2
-    x[:, 2] = x[:, 2].abs() * (x[:, 0] * x[:, 1]).sign() * (2 * group - 1)
-    clean = removal.Independence().fit_transform(x, group)
-    assert not audit_embeddings(x, group, max_rows=1000).passes(0.9)
-    assert audit_embeddings(clean, group, max_rows=1000).passes(0.6)
-    assert metadata_leakage(clean - clean.mean(dim=0), group, relative=True) < 1e-6
+def twins(rows):
+    """Tight clusters of four, each within one group."""
+    x = torch.randn(rows // 4, 16).repeat_interleave(4, dim=0)
+    return x + 0.5 * torch.randn(rows, 16), torch.arange(rows) // 4 % 2
+
+
+def test_what_it_cannot_mix_goes_on_to_the_proof(monkeypatch):
+    monkeypatch.setattr(nonlinear, "_ROW_ROUNDS", 1)
+    x, group = twins(800)
+    with pytest.warns(RemovalWarning, match="left an AUC of .* provable removal took its place"):
+        clean = removal.Independence().fit_transform(x, group)
+    assert torch.equal(clean, removal.Provable().fit_transform(x, group))
+    assert audit_embeddings(clean, group).passes(0.6)
+
+
+@pytest.mark.filterwarnings("error")
+def test_with_a_looser_limit_it_does_not_go_on(monkeypatch):
+    monkeypatch.setattr(nonlinear, "_ROW_ROUNDS", 1)
+    x, group = twins(800)
+    clean = removal.Independence(max_auc=1).fit_transform(x, group)
+    assert not torch.equal(clean, removal.Provable().fit_transform(x, group))
+
+
+def test_a_large_table_of_small_communities_goes_on_at_once(monkeypatch):
+    monkeypatch.setattr(nonlinear, "_MANY_ROWS", 500)
+    monkeypatch.setattr(nonlinear.steps, "match_features", None)
+    x, group = twins(800)
+    assert Removal()(x, as_attributes(group))[1].left_by_mixing > 0.8
+
+
+@pytest.mark.parametrize("kind", [removal.Independence, removal.Provable, removal.GroupMatching])
+def test_people_whose_attribute_is_unknown_are_cleaned_too(kind):
+    group, is_blank = torch.arange(2000) % 2, torch.arange(2000) % 5 < 2
+    x = torch.randn(2000, 8)
+    x[:, 0] += 2 * group
+    x[:, 1] *= 1 + group
+    clean = kind().fit_transform(x, group.where(~is_blank, -1))
+    before, after = (audit_embeddings(z[is_blank], group[is_blank]) for z in (x, clean))
+    assert after.strongest_probe_auc < 0.6 < 0.9 < before.strongest_probe_auc
+    assert (clean - x)[:, 2:].square().mean() < 0.5

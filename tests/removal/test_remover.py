@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 
 from torch_geometric_fair import removal
+from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.removal.loading import removers
 from torch_geometric_fair.settings.filter import Method
 from torch_geometric_fair.utils.errors import InputError
@@ -44,7 +45,7 @@ def gap(z, group):
 
 def test_the_names_are_public_and_the_command_knows_no_others():
     assert {kind.__name__ for kind in removers().values()} <= set(removal.__all__)
-    assert len(removers()) == len(removal.Remover.__subclasses__())
+    assert len(removers()) == len(removal.__all__) - len(["Remover", "load"])
     assert set(get_args(Method)) <= set(removers())
 
 
@@ -54,6 +55,36 @@ def test_the_groups_come_together_and_the_rest_is_kept(fitted):
         assert gap(clean, group) < 0.2 * gap(z, group)
         contrast = torch.tensor([1.0, -1, 0, 0, 0])  # the groups do not differ along it
         assert np.corrcoef(clean @ contrast, z @ contrast)[0, 1] > 0.85
+
+
+def vectors(form, rows=2400, channels=12):
+    generator = torch.Generator().manual_seed(0)
+    z = torch.randn(rows, channels, generator=generator)
+    if form == "long-tailed":  # a few rows own some directions
+        z[:, 6:] *= 0.01
+        z[::40, 6:] += 30 * torch.randn(rows // 40, 6, generator=generator)
+    elif form == "clustered":
+        z = 0.02 * z + z[:20].repeat(rows // 20, 1)
+    else:
+        z *= torch.rand(rows, channels, generator=generator) < 0.15
+    return z, torch.randperm(rows, generator=generator) % 2
+
+
+@pytest.mark.parametrize("form", ["long-tailed", "clustered", "sparse"])
+@pytest.mark.parametrize("kind", removers().values(), ids=list(removers()))
+def test_with_random_labels_it_creates_no_leak(kind, form):
+    """An exact linear removal cannot pass on its fitted rows, and the audit must say so."""
+    z, labels = vectors(form)
+    remover = build(kind).fit(z[:1200], labels[:1200])
+    fitted, new = (
+        audit_embeddings(remover.transform(z[rows], labels[rows]), labels[rows])
+        for rows in (slice(1200), slice(1200, None))
+    )
+    if kind is removal.MONET:  # the paper's: its shift marks the groups where vectors are alike
+        assert not fitted.passes(0.6)
+        return
+    assert new.passes(0.6)
+    assert kind in (removal.LEACE, removal.Direction) or fitted.passes(0.6)
 
 
 def test_a_new_fit_forgets_the_old_one_and_has_no_side_effect(fitted, capfd, tmp_path, monkeypatch):

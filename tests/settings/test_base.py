@@ -47,7 +47,7 @@ def test_a_pipeline_gets_the_checks_without_the_command(kind, values, message):
         (EmbedSettings().completed(9), lightning.GloVeModule, "lr"),
         (EmbedSettings("deepwalk").completed(9), lightning.SkipGramModule, "lr"),
         (EmbedSettings("deepwalk").completed(9), lightning.SkipGramDataModule, "num_negatives"),
-        (FilterSettings().completed(), lightning.FANModule, "reconstruction_weight"),
+        (FilterSettings("fan").completed(), lightning.FANModule, "reconstruction_weight"),
     ],
 )
 def test_a_command_and_its_module_agree(settings, module, name):

@@ -10,18 +10,32 @@ def objection(study: AttributeStudy, max_auc: float) -> str | None:
     limit = max_auc if study.is_categorical else study.negligible
     if study.strongest is None or study.finding == "cannot tell":
         return verdict.too_few_rows(study, min(limit, study.negligible))
+    if not study.is_categorical:
+        return _read_number(study) if study.finding == "leaks" else None
+    is_unsure = study.strongest.reading.value > max_auc or not study.covers_classes(max_auc)
+    return leak(study, max_auc) or (verdict.too_few_rows(study, max_auc) if is_unsure else None)
+
+
+def leak(study: AttributeStudy, max_auc: float) -> str | None:
+    """Only what a probe was shown to read, beyond the limit."""
+    if study.strongest is None or study.finding == "cannot tell":
+        return None
     score, worst = study.strongest.reading, study.worst_class
     if not study.is_categorical:
-        found = f"“{study.name}” is a number, and a probe reads it (R² {score.value:.3f})."
-        return found if study.finding == "leaks" else None
+        is_large = study.finding == "leaks" and score.value > study.negligible
+        return _read_number(study) if is_large else None
     if score.value > max_auc and score.low > 0.5:
         return f"A probe reads “{study.name}” at AUC {score.value:.3f}{verdict.reversal(study)}."
     if worst and worst.beats_chance and worst.auc.value > max_auc:
         name = f"the class “{worst.name}” of “{study.name}”"
         return f"A probe reads {name} at AUC {worst.auc.value:.3f}."
-    if score.value > max_auc or not study.covers_classes(max_auc):
-        return verdict.too_few_rows(study, max_auc)
     return None
+
+
+def _read_number(study: AttributeStudy) -> str:
+    assert study.strongest is not None
+    score = study.strongest.reading.value
+    return f"“{study.name}” is a number, and a probe reads it (R² {score:.3f})."
 
 
 def remarks(study: AttributeStudy, max_auc: float) -> list[str]:

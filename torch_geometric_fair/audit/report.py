@@ -1,15 +1,17 @@
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar
 
 from torch_geometric_fair.audit import gate, verdict
+from torch_geometric_fair.audit.leakage.attribute_study import Finding
 from torch_geometric_fair.audit.leanings import Leaning
 from torch_geometric_fair.audit.stand_ins import StandIns
 from torch_geometric_fair.audit.study import Comparison, Study, worst_finding
-from torch_geometric_fair.audit.summary import leakage_figures, utility_figures
+from torch_geometric_fair.audit.summary import cost_in_words, leakage_figures, utility_figures
 from torch_geometric_fair.metrics.degree_trend import Trend
+from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.reporting.charts import curve_chart, trend_chart
 from torch_geometric_fair.reporting.page import (
     REPORT_FORMAT,
@@ -36,6 +38,7 @@ class AuditReport(ShownInNotebooks):
     _curve: dict[float, Study] = field(default_factory=dict)
     _leanings: list[Leaning] = field(default_factory=list)
     _stand_ins: StandIns | None = None  # for the nodes whose value is unknown
+    _removal: Removal | None = None  # as it was done, if it answers for its result
 
     @property
     def verdict(self) -> str:
@@ -84,6 +87,7 @@ class AuditReport(ShownInNotebooks):
             **Comparison(self._study, self._before).to_dict(),
             "unseen": self._unseen.to_dict() if self._unseen else None,
             "unknown": self._stand_ins.to_dict() if self._stand_ins else None,
+            "removal": self._removal.to_dict() if self._removal else None,
             "curve": [{"lambda": weight, **s.to_dict()} for weight, s in self._curve.items()],
             "leanings": [asdict(leaning) for leaning in self._leanings],
             "settings": dict(self._settings),
@@ -108,7 +112,7 @@ class AuditReport(ShownInNotebooks):
             **self._page_context(),
             headline=self._headline(),
             next_step=self._next_step(),
-            finding=worst_finding(a for study in self._gated().values() for a in study.attributes),
+            finding=self._finding(),
             explanations=[verdict.explanation(study) for study in self._study.attributes],
             study=self._study,
             columns=columns,
@@ -133,6 +137,9 @@ class AuditReport(ShownInNotebooks):
     def _page_context(self) -> dict[str, Any]:
         return {}
 
+    def _finding(self) -> Finding | None:
+        return worst_finding(each for study in self._gated().values() for each in study.attributes)
+
     def _gated(self) -> dict[str, Study]:
         studies = {"": self._study}
         if self._unseen and self._unseen_count:
@@ -140,6 +147,28 @@ class AuditReport(ShownInNotebooks):
         if self._stand_ins:
             studies["On the stand-ins for unknown values: "] = self._stand_ins.studies.after
         return studies
+
+    def _unproved(self) -> dict[str, Study]:
+        """The proof covers known classes. It says nothing within a bin, or beyond what is given."""
+        if not (self._removal and self._removal.is_provable):
+            return self._gated()
+        rest = [each for each in self._study.attributes if each.given or not each.is_categorical]
+        return self._gated() | {"": replace(self._study, attributes=rest)}
+
+    def _leaks(self, limit: float) -> list[str]:
+        return [
+            f"{prefix}{leak}"
+            for prefix, study in self._unproved().items()
+            for attribute in study.attributes
+            if (leak := gate.leak(attribute, limit))
+        ]
+
+    def _failure(self) -> str:
+        """What the audit found that the removal should not have left, if anything."""
+        if self._removal is None or not (leaks := self._leaks(self._removal.limit)):
+            return ""
+        opening = f"failed: the removal left more than AUC {self._removal.limit:g}."
+        return " ".join([opening, *leaks, "The files were written; do not pass them on."])
 
     def _objections(self, max_auc: float) -> list[str]:
         check_fraction(max_auc=max_auc)
@@ -167,6 +196,9 @@ class AuditReport(ShownInNotebooks):
 
     def _headline(self) -> str:
         parts = [verdict.headline(self._study)]
+        if self._removal and self._removal.is_provable:
+            parts += verdict.on_proof(self._removal.reason, self._study)
+            parts += [cost_in_words(self._before, self._study)] if self._before else []
         if self._stand_ins:
             parts.append(verdict.on_unknown(self._stand_ins.nodes, self._stand_ins.studies.after))
         elif self._unchecked() and self._study.finding == "not found":
@@ -174,10 +206,10 @@ class AuditReport(ShownInNotebooks):
         if self._unseen:
             remover = None if self._unseen_count else self._wording.remover
             parts.append(verdict.on_unseen(self._unseen.after, remover))
-        return " ".join(parts)
+        return " ".join(filter(None, parts))
 
     def _next_step(self) -> str:
-        return verdict.next_step(self._gated(), self._wording)
+        return verdict.next_step(self._unproved(), self._wording)
 
     def _columns(self) -> dict[str, Study]:
         return Comparison(self._study, self._before).columns

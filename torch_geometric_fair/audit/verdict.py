@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch_geometric_fair.audit.leakage.attribute_study import AttributeStudy
 from torch_geometric_fair.audit.leakage.sample_size import MAX_PROBED_CLASSES
 from torch_geometric_fair.audit.study import Study, worst_finding
+from torch_geometric_fair.mixing.remove import Removal
 
 PROBE_NAMES = {
     "linear": "linear",
@@ -31,8 +32,19 @@ class Wording:
 
     output: str = "these embeddings"
     remover: str | None = None  # the file that would clean new nodes
-    remedy: str = "To remove it, run `pyg-fair filter --method nonlinear` on these embeddings."
+    remedy: str = "To remove it, run `pyg-fair filter` on these embeddings."
     are_all_people: bool = True  # or else a node without a value may be an item or a place
+
+
+def remedy(command: str, removal: Removal | None) -> str:
+    if removal is None:
+        return f"To remove it, run `pyg-fair {command}` with `--debias nonlinear`."
+    if removal.is_provable:
+        return "The proof covers known classes only: give the attribute for more nodes, as classes."
+    option = "--method" if command == "filter" else "--debias"
+    return (
+        f"`{option} provable` leaves nothing where the attribute is known: give it for all you can."
+    )
 
 
 def headline(study: Study) -> str:
@@ -78,6 +90,17 @@ def _size_of_leak(study: AttributeStudy, named: bool) -> str:
         figures += f"{score.value:.2f} on average"
     subject = f"The leak of “{study.name}”" if named else "The leak"
     return f"{subject} is {size}: {figures}, where guessing gives {study.chance:g}."
+
+
+def on_proof(reason: str, study: Study) -> list[str]:
+    """``reason`` says why the provable removal ran, unless it was asked for."""
+    parts = [f"{reason[0].upper()}{reason[1:]}." if reason else "The provable removal ran."]
+    for each in study.attributes:
+        hidden = f"“{each.name}”" if each.is_categorical else f"the bin of “{each.name}”"
+        text = f"By its proof, no probe of any kind reads {hidden} where it was known"
+        is_luck = each.finding == "leaks" and each.is_categorical and not each.given
+        parts.append(text + ", so what the audit found is luck" * is_luck + ".")
+    return parts
 
 
 def on_unknown(count: int, stand_ins: Study | None) -> str:

@@ -2,7 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Option
 
 from torch_geometric_fair.cli import options, reading
 from torch_geometric_fair.settings.audit import AuditSettings
@@ -55,10 +55,7 @@ def embed(
         out,
         progress=progress,
         max_rows=auditing.max_rows,
+        max_auc=max_auc,
     )
     options.print_report(report, out)
-    leakage = report.to_dict()["leakage"]
-    if leakage and leakage["finding"] == "leaks" and settings.debias != "nonlinear":
-        command = options.rerun_with("--debias", "nonlinear", without="--strength")
-        echo(f"To remove what is left:\n{command}")
     options.enforce(report, max_auc)

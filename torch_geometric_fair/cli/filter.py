@@ -24,6 +24,6 @@ def filter(
     from torch_geometric_fair.pipelines.filter import filter_embeddings
 
     read = files.inputs(embeddings, auditing).read(settings.seed, options.shows_progress())
-    report = filter_embeddings(*read, settings, out)
+    report = filter_embeddings(*read, settings, out, max_auc)
     options.print_report(report, out)
     options.enforce(report, max_auc)

@@ -41,13 +41,16 @@ def kge(
 
     expect_files([model_file(earlier)] if earlier else [])
     start = Earlier.load(model_file(earlier)) if earlier else None
-    if max_auc is not None and not (settings.sensitive or (start and start.named.removed)):
-        raise InputError("--max-auc needs --sensitive")
+    is_cleaned = settings.sensitive or (start and start.named.removed)
+    if not is_cleaned and (max_auc is not None or settings.debias):
+        raise InputError(f"{'--debias' if settings.debias else '--max-auc'} needs --sensitive")
     graph = KnowledgeGraph.from_files(
         train, valid, test, header=files.header, columns=files.columns
     )
     names = read_labels(labels or [], [*graph.entities, *graph.relations])
-    report = embed_knowledge_graph(graph, settings, out, options.shows_progress(), start, names)
+    report = embed_knowledge_graph(
+        graph, settings, out, options.shows_progress(), start, names, max_auc
+    )
     options.print_report(report, out)
     if isinstance(report, AuditReport):
         options.enforce(report, max_auc)

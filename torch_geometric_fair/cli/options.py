@@ -1,7 +1,6 @@
 """The options that several commands share."""
 
 import os
-import shlex
 import sys
 from contextvars import ContextVar
 from pathlib import Path
@@ -46,17 +45,6 @@ def is_given(flag: str) -> bool:
     return any(word.partition("=")[0] == flag for word in invocation.get())
 
 
-def rerun_with(flag: str, value: str, without: str) -> str:
-    """The command that is running, with another value for one flag, and without another."""
-    kept, words = [], iter(invocation.get())
-    for word in words:
-        if word in (flag, without):
-            next(words)
-        elif word.partition("=")[0] not in (flag, without):
-            kept.append(word)
-    return shlex.join(["pyg-fair", *kept, flag, value])
-
-
 def use_threads(threads: int | None) -> None:
     """Call this before importing the library: polars sizes its pool on import."""
     if threads is not None:
@@ -82,3 +70,6 @@ def enforce(report: "AuditReport", max_auc: float | None) -> None:
         typer.echo(report.explain(max_auc), err=not passed)
         if not passed:
             raise typer.Exit(1)
+    elif failure := report._failure():  # noqa: SLF001
+        typer.echo(failure, err=True)
+        raise typer.Exit(1)

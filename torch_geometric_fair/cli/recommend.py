@@ -61,7 +61,14 @@ def recommend(
         kinds = read_node_attributes(columns, data.target_ids, edges)
     progress = options.shows_progress()
     report = pipeline.recommend(
-        data, table, settings, out, items=kinds, progress=progress, max_rows=auditing.max_rows
+        data,
+        table,
+        settings,
+        out,
+        items=kinds,
+        progress=progress,
+        max_rows=auditing.max_rows,
+        max_auc=max_auc,
     )
     options.print_report(report, out)
     options.enforce(report, max_auc)

@@ -36,7 +36,7 @@ class Attribute:
     def label(self, value: float) -> str:
         return f"{value:.15g}" if self.labels is None else self.labels[int(value)]
 
-    def select(self, rows: Tensor | slice) -> "Attribute":
+    def select(self, rows: Tensor | np.ndarray | slice) -> "Attribute":
         return replace(self, values=self.values[rows])
 
     def among(self, mask: Tensor) -> "Attribute":
@@ -104,6 +104,10 @@ def check_some_vary(attributes: list[Attribute]) -> None:
         found = [first.label(value) for value in first.distinct.tolist()]
         problem = f"only one value ({found[0]})" if found else "no known value"
         raise InputError(f"{first.name} has {problem}; at least two different values are needed")
+
+
+def any_known(attributes: list[Attribute]) -> Tensor:
+    return torch.stack([each.known for each in attributes]).any(dim=0)
 
 
 def stack_values(attributes: list[Attribute]) -> Tensor:

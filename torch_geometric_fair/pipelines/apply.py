@@ -1,6 +1,7 @@
 """Puts new embeddings through a saved remover, and audits them if their attribute is known."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,6 +10,7 @@ import polars as pl
 from torch import Tensor
 
 from torch_geometric_fair.audit.report import AuditReport
+from torch_geometric_fair.audit.stand_ins import stand_ins
 from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.audit.verdict import Wording
 from torch_geometric_fair.io.storage.staging import staged
@@ -56,6 +58,10 @@ def apply_remover(
     with staged(out) as stage:
         with noting_doubts(doubts):
             cleaned = remover.transform(x, auditor.attributes or None).float()
+            unknown = None
+            if remover.needs_metadata:  # or else the others fare as the audited do
+                with suppress(InputError):  # too few rows may be left for a batch
+                    unknown = stand_ins(auditor, x, lambda told: remover.transform(x, told).float())
         settings: dict[str, Any] = {"method": remover.method, "seed": auditor.seed}
         report = _Report(
             auditor.study(cleaned, auditor.utility(cleaned, x)),
@@ -63,6 +69,7 @@ def apply_remover(
             settings,
             [*notes, *doubts, _KNOWN],
             _wording=Wording("embeddings.npz", remedy=f"To leave less, {_TOGETHER}."),
+            _stand_ins=unknown,
             remover=name,
             doubts=doubts,
         )

@@ -93,7 +93,7 @@ def demo_kge(out: Path, seed: int, progress: bool) -> KGEReport:
 def demo_filter(kge_out: Path, out: Path, seed: int, progress: bool) -> AuditReport:
     people = NodeTableSpec(kge_out / "input" / "people.csv", ["gender"])
     inputs = AuditInputs(EmbeddingsSpec(kge_out / "embeddings.npz"), people, task=["lives_in"])
-    return filter_embeddings(*inputs.read(seed, progress), FilterSettings(epochs=4, seed=seed), out)
+    return filter_embeddings(*inputs.read(seed, progress), FilterSettings(seed=seed), out)
 
 
 def write_federation(folder: Path, seed: int, num_people: int = 600) -> Path:
@@ -131,7 +131,7 @@ def demo_federate(out: Path, seed: int, progress: bool) -> FederationReport:
     return federate(write_federation(out / "input", seed), out, seed, progress, keeps_ledgers=False)
 
 
-def write_ratings(folder: Path, seed: int, num_users: int = 500, num_films: int = 720) -> None:
+def write_ratings(folder: Path, seed: int, num_users: int = 1000, num_films: int = 720) -> None:
     """A user likes one of six genres and, less so, the films that lean to their gender."""
     generator, films = np.random.default_rng(seed), np.arange(num_films)
     gender, genre = (generator.integers(n, size=(num_users, 1)) for n in (2, 6))
@@ -178,5 +178,5 @@ def demo_embed(out: Path, seed: int, progress: bool) -> AuditReport:
     edges_path, nodes_path = out / "input" / "edges.csv", out / "input" / "nodes.csv"
     edges = read_edge_list(EdgeListSpec(edges_path))
     nodes = read_node_attributes(NodeTableSpec(nodes_path, ["group"]), edges.ids, edges_path)
-    settings = EmbedSettings(debias="monet", dim=16, seed=seed)
+    settings = EmbedSettings(dim=16, seed=seed)
     return embed(edges, nodes, settings, out, progress=progress)

@@ -2,27 +2,28 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
 
+from torch_geometric_fair.audit import verdict
 from torch_geometric_fair.audit.report import AuditReport
 from torch_geometric_fair.audit.stand_ins import stand_ins
 from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.audit.utility import Links, Utility
-from torch_geometric_fair.audit.verdict import Wording
 from torch_geometric_fair.io.graphs.edge_list import EdgeList
 from torch_geometric_fair.io.ids import in_order
 from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.io.vectors.writing import check_ids, write_formats
-from torch_geometric_fair.metadata.attributes import Attribute, stack_values
-from torch_geometric_fair.metadata.contrasts import Contrasts
-from torch_geometric_fair.metadata.encoding import covered_rows
+from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.metadata.node_table import NodeAttributes
 from torch_geometric_fair.metadata.span import Span
 from torch_geometric_fair.metrics.link_prediction import hold_out_edges
+from torch_geometric_fair.mixing.people import among_nodes
+from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.pipelines.embed_memory import check_fits
 from torch_geometric_fair.pipelines.embedder import Embedder
 from torch_geometric_fair.settings.audit import AuditSettings
@@ -38,6 +39,7 @@ def embed(
     *,
     progress: bool = False,
     max_rows: int = AuditSettings.max_rows,
+    max_auc: float | None = None,
 ) -> AuditReport:
     """Trains the exported embeddings on all edges, and a twin without some to measure utility."""
     others = nodes.other_ids if nodes else graph.ids.clear()
@@ -46,14 +48,10 @@ def embed(
     attributes, given = ([_of_linked(each, has_edge) for each in part] for part in columns)
     settings = settings.with_debiasing(bool(attributes)).completed(len(edges.ids))
     debias, seed = settings.debias != "none", settings.seed
-    is_nonlinear = settings.debias == "nonlinear"
+    removal = Removal.named(settings.debias, attributes, max_auc, seed)
     check_ids(pl.concat([graph.ids, others]), settings.formats)
     if debias:
         Span(attributes, intercept=True, keep_mean=False)  # refuses bad attributes before the work
-    doubts: list[str] = []
-    if is_nonlinear:
-        with noting_doubts(doubts):
-            Contrasts(attributes)  # likewise
     check_fits(len(edges.ids), edges.index.shape[1], settings)
     embedder = Embedder(edges, attributes, settings, progress)
 
@@ -68,27 +66,33 @@ def embed(
         utility, auditor.links = auditor.utility(vectors), None  # or it holds a copy of the edges
         return utility
 
+    people = torch.from_numpy(np.arange(len(graph.ids))[has_edge] < len(graph.source_ids))
+    if attributes and graph.num_sources is None:
+        people = among_nodes(edges.index, any_known(attributes))
+
+    def cleaned(vectors: Tensor, kept: np.ndarray, told: list[Attribute]) -> Any:
+        return removal(vectors, told, people, edges.index[:, kept]) if removal else (vectors, None)
+
+    def again(told: list[Attribute]) -> Tensor:
+        if removal:
+            return cleaned(plain, linked, told)[0]
+        other = replace(embedder, attributes=told)
+        return other.train(other.count(linked), True, "Training with values hidden")
+
+    doubts: list[str] = []
     with staged(out) as stage, noting_doubts(doubts):
-        utilities: list[Utility | None] = []
-        for kept in [~held, linked] if held.any() else [linked]:
-            counts = embedder.count(kept)
-            plain = embedder.train(
-                counts, False, "Training without removal" if debias else "Training"
-            )
-            embeddings = embedder.train(counts, True, "Training") if debias else plain
-            utilities = utilities or [measured(plain), measured(embeddings) if debias else None]
-            del counts
-        study, before, unknown = auditor.study(plain, utilities[0]), None, None
+        plain, twin = embedder.trained(linked & ~held)
+        utility, start = measured(plain), twin
+        if held.any():
+            plain, start = embedder.trained(linked)
+        # From here on, the removal repeats the choice that it made for the exported embeddings.
+        embeddings, removal = cleaned(start, linked, attributes)
+        twin = cleaned(twin, linked & ~held, attributes)[0] if held.any() else embeddings
+        study, before, unknown = auditor.study(plain, utility), None, None
         if debias:
-            before, study = study, auditor.study(embeddings, utilities[1])
-            is_source = torch.arange(len(graph.ids)) < len(graph.source_ids)
-
-            def again(told: list[Attribute]) -> Tensor:
-                twin = replace(embedder, attributes=told)
-                return twin.train(twin.count(linked), True, "Training with values hidden")
-
-            unknown = stand_ins(auditor, plain, again, is_source[has_edge])
-        del plain
+            before, study = study, auditor.study(embeddings, measured(twin))
+            unknown = stand_ins(auditor, plain, again, people)
+        plain = twin = start = embeddings  # lets go of the others
 
         notes = [*edges.notes, *(nodes.notes if nodes else []), *doubts]
         edgeless = len(others) + int((~has_edge).sum())
@@ -100,18 +104,21 @@ def embed(
         covered = "embeddings.npz" + (
             f" but for its {edgeless:,} edgeless nodes" if edgeless else ""
         )
-        remedy = "Give it more room with --dim, or merge small classes."
-        if not is_nonlinear:
-            remedy = "To remove it, run `pyg-fair embed` with `--debias nonlinear`."
-        wording = Wording(covered, remedy=remedy, are_all_people=graph.num_sources is None)
+        remedy = verdict.remedy("embed", removal)
+        wording = verdict.Wording(covered, remedy=remedy, are_all_people=bool(people.all()))
         report = AuditReport(
-            study, before, asdict(settings), notes, _wording=wording, _stand_ins=unknown
+            study,
+            before,
+            asdict(settings),
+            notes,
+            _wording=wording,
+            _stand_ins=unknown,
+            _removal=removal,
         )
 
-        # An edgeless node gets the groups' common mean, so that the whole file stays uncorrelated.
         filler = np.zeros(settings.dim, np.float32)
-        if is_nonlinear:
-            filler[:] = embeddings[covered_rows(stack_values(attributes))].double().mean(dim=0)
+        if removal:
+            filler[:] = embeddings[people].mean(dim=0)
         matrix = np.tile(filler, (len(graph.ids), 1))
         matrix[has_edge] = embeddings.numpy()
         sources = np.vstack([matrix[: graph.num_sources], np.tile(filler, (len(others), 1))])
@@ -141,8 +148,8 @@ def _linked_part(graph: EdgeList) -> tuple[EdgeList, np.ndarray]:
 
 
 def _notes(settings: EmbedSettings, held_edges: int, edgeless_nodes: int) -> list[str]:
-    notes, debias = [], settings.debias != "none"
-    filler = "the mean of the others" if settings.debias == "nonlinear" else "zero"
+    notes = []
+    filler = "zero" if settings.debias in ("monet", "none") else "the mean of the others"
     if edgeless_nodes:
         # Projected, they would hold nothing but their group's shift, and so give the group away.
         notes.append(
@@ -154,6 +161,6 @@ def _notes(settings: EmbedSettings, held_edges: int, edgeless_nodes: int) -> lis
             f"Utility comes from training without {held_edges:,} held-out edges. Leakage comes "
             "from training on all edges, as the exported embeddings do."
         )
-    if debias and settings.strength != 1:
+    if settings.debias == "monet" and settings.strength != 1:
         notes.append("Below strength 1, MONET guarantees nothing: longer training undoes it.")
     return notes

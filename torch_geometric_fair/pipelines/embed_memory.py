@@ -18,8 +18,8 @@ def check_fits(num_nodes: int, num_edges: int, settings: Any) -> None:
     count_bytes = 16 * min(cap * num_nodes, 2 * settings.window_size * places)
     if is_local:
         count_bytes = 12 * (places + STRANGERS * num_nodes)
-    # Two tables, their sum and its projection; and the copies that non-linear removal works on.
-    copies = (4 if is_local else 5) + (settings.debias == "nonlinear") * (1 if is_local else 5)
+    # Two tables, their sum and its projection; and the copies that the removal works on.
+    copies = (4 if is_local else 5) + 5 * (settings.debias in ("nonlinear", "provable"))
     needs = {
         "--dim": 4 * copies * num_nodes * settings.dim,
         "--walks-per-node": count_bytes

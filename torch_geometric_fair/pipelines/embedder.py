@@ -20,14 +20,12 @@ from torch_geometric_fair.lightning.core.quiet_fit import fit
 from torch_geometric_fair.lightning.embedding.local_glove_data_module import LocalGloVeDataModule
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.metadata.groups import groups_of
-from torch_geometric_fair.metadata.span import Span, project
-from torch_geometric_fair.nn import GloVe, IndependencePenalty, SkipGram
+from torch_geometric_fair.metadata.span import project
+from torch_geometric_fair.nn import GloVe, SkipGram
 from torch_geometric_fair.settings.embed import LOCAL_STEPS
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
 Feed = GloVeDataModule | SkipGramDataModule
-
-_SHARED_OFFSET = 0.7  # of the vectors' spread
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,12 @@ class Embedder:
     attributes: list[Attribute]
     settings: Any  # an EmbedSettings with nothing missing
     progress: bool
+
+    def trained(self, kept: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The plain embeddings, and those with MONET if that is asked for, or else the same."""
+        counts, is_monet = self.count(kept), self.settings.debias == "monet"
+        plain = self.train(counts, False, "Training without removal" if is_monet else "Training")
+        return plain, self.train(counts, True, "Training") if is_monet else plain
 
     def count(self, kept: np.ndarray) -> Feed:
         edges, settings = self.edges, self.settings
@@ -61,7 +65,7 @@ class Embedder:
         feed = LocalGloVeDataModule if settings.counting == "local" else GloVeDataModule
         return feed(data, transform, seed=settings.seed)
 
-    def train(self, counts: Feed, debias: bool, label: str) -> Tensor:
+    def train(self, counts: Feed, monet: bool, label: str) -> Tensor:
         gc.collect()  # the last counts may be held by reference cycles
         settings = self.settings
         torch.manual_seed(settings.seed)
@@ -71,49 +75,23 @@ class Embedder:
         model: Any = kind(
             counts.data.num_nodes,
             settings.dim,
-            self.attributes if debias or settings.model == "glove-meta" else None,
-            strength=settings.strength if debias else 0.0,
+            self.attributes if monet or settings.model == "glove-meta" else None,
+            strength=settings.strength if monet else 0.0,
             keep_mean=settings.keep_mean,
         )
-        is_nonlinear = debias and settings.debias == "nonlinear"
-        penalty = IndependencePenalty(self.attributes, seed=settings.seed) if is_nonlinear else None
-        is_local = isinstance(counts, LocalGloVeDataModule)
-        module = training(model, settings.lr, independence=None if is_local else penalty)
-        fit(module, counts, settings.epochs, label, self.progress)
+        fit(training(model, settings.lr), counts, settings.epochs, label, self.progress)
         with torch.no_grad():
             vectors, geometry = model(), model.geometry()
-        del model, module
+        del model
         counts.trainer = None
         gc.collect()  # the Trainer, with its model, is held by reference cycles
         if not isinstance(counts, LocalGloVeDataModule):
-            return _off_centre(vectors) if is_nonlinear and settings.is_skip_gram else vectors
+            return vectors
 
         vectors = counts.smoothed(vectors)
-        if debias:  # no training follows on these counts
+        if monet or settings.debias != "monet":  # no training follows on these counts
             counts.free()
-        return self._finished(vectors, penalty, geometry.span if debias else None)
-
-    @torch.no_grad()
-    def _finished(
-        self, vectors: Tensor, penalty: IndependencePenalty | None, span: Span | None
-    ) -> Tensor:
-        """Smoothing brings the attribute back, so the removal comes after it."""
-        if penalty is not None:
-            flow = penalty.flow(len(vectors))
-            rows = slice(None) if len(flow.rows) == len(vectors) else flow.rows  # spares a copy
-            vectors[rows] = flow.settle(vectors[rows], self.settings.seed)
-        if span is None:
+        if not monet:
             return vectors
-        return project(vectors, span.basis, span.dual, self.settings.strength, training=False)
-
-
-def _off_centre(vectors: Tensor) -> Tensor:
-    """Adds one constant vector, in the direction of least variance, which reveals nothing.
-
-    Plain skip-gram puts each group far from the origin, where a cosine behaves like a distance.
-    Centred, popular nodes are short, and their cosines are mostly noise.
-    """
-    sample = vectors[:: len(vectors) // 100_000 + 1].double()
-    variances, axes = torch.linalg.eigh(torch.atleast_2d(sample.T.cov()))
-    outward = axes[:, 0] if axes[:, 0] @ sample.mean(dim=0) >= 0 else -axes[:, 0]
-    return vectors + (_SHARED_OFFSET * variances.sum().sqrt() * outward).float()
+        span = geometry.span  # smoothing brings the attribute back
+        return project(vectors, span.basis, span.dual, settings.strength, training=False)

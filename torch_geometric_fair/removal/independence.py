@@ -1,60 +1,35 @@
 from dataclasses import dataclass
-from typing import ClassVar
 
-import torch
-from torch import Tensor
-
-from torch_geometric_fair.metadata.attributes import Attribute
-from torch_geometric_fair.nn.fairness.independence_flow import IndependenceFlow
-from torch_geometric_fair.removal.batches import check_batch, known_rows
-from torch_geometric_fair.removal.remover import Remover
-from torch_geometric_fair.removal.state import State
-from torch_geometric_fair.utils.checks import check_at_least
-
-_ODD_SCALE = 4
+from torch_geometric_fair.mixing.remove import Removal
+from torch_geometric_fair.removal.batch_remover import BatchRemover
+from torch_geometric_fair.settings.audit import LIMIT
+from torch_geometric_fair.utils.checks import check_fraction
 
 
 @dataclass(kw_only=True, eq=False)
-class Independence(Remover):
-    """Moves the rows whose attribute is known down the gradient of :class:`IndependencePenalty`,
-    until it is at chance. The others come back unchanged. No linear function of the result
-    correlates with the attribute; beyond that nothing is proved, so audit it.
+class Independence(BatchRemover):
+    """The removal that the commands use. It moves the rows until the groups look like a random
+    split of them, and checks that with probes of its own. Where these still read the attribute, it
+    warns and does what :class:`Provable` does. A row whose attribute is unknown is cleaned of what
+    a reader would guess.
 
-    Like :class:`GroupMatching` it fits no map. A new batch is cleaned by itself and given the
-    fitted mean, and needs at least 200 known rows, or as many as the fit had.
+    It fits no map. A new batch is given the fitted mean and cleaned by itself, and needs at least
+    200 known rows, or as many as the fit had.
 
     Args:
-        seed: The seed of the blocks in which rows are compared.
+        seed: The seed of the random split.
+        max_auc: The highest AUC that its own probes may reach.
         kind: ``'categorical'`` or ``'continuous'``, to override what the metadata's dtype says.
     """
 
     method = "nonlinear"
-    needs_metadata = True
-    _shapes: ClassVar = {"mean": "d", "known_rows": ""}
 
-    seed: int = 0
+    max_auc: float = LIMIT
 
     def __post_init__(self) -> None:
-        check_at_least(0, seed=self.seed)
+        super().__post_init__()
+        check_fraction(max_auc=self.max_auc)
 
-    def _fit(self, x: Tensor, attributes: list[Attribute]) -> State:
-        rows = known_rows(attributes)
-        return {"mean": x[rows].mean(dim=0), "known_rows": rows.sum().double()}
-
-    def _transform(self, x: Tensor, attributes: list[Attribute]) -> Tensor:
-        check_batch(attributes, int(self._state["known_rows"]))
-        flow = IndependenceFlow(attributes)
-        rows = x[flow.rows]
-        centred = rows + (self._state["mean"].to(x) - rows.mean(dim=0))
-        units = _units(centred)
-        return x.index_put((flow.rows,), flow.settle(centred / units, self.seed) * units)
-
-
-def _units(rows: Tensor) -> Tensor:
-    """1, but for a channel on another scale than most, which would drown them or be drowned."""
-    spreads = rows.std(dim=0)
-    if not spreads.any():
-        return torch.ones_like(spreads)
-    usual = spreads[spreads > 0].median()
-    is_odd = (spreads > _ODD_SCALE * usual) | (spreads < usual / _ODD_SCALE)
-    return torch.where(is_odd & (spreads > 0), spreads / usual, 1.0)
+    @property
+    def _removal(self) -> Removal:
+        return Removal(limit=self.max_auc, seed=self.seed)

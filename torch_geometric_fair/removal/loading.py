@@ -1,4 +1,5 @@
 from os import PathLike
+from typing import Any
 
 from torch_geometric_fair.io.storage.weights import REMOVER_FORMAT, holds, open_weights
 from torch_geometric_fair.nn import FANFilter
@@ -6,8 +7,11 @@ from torch_geometric_fair.removal.fan import FAN
 from torch_geometric_fair.removal.remover import Remover
 
 
-def removers() -> dict[str, type[Remover]]:
-    return {kind.method: kind for kind in Remover.__subclasses__() if hasattr(kind, "method")}
+def removers(base: Any = Remover) -> dict[str, type[Remover]]:
+    found = {base.method: base} if "method" in vars(base) else {}
+    return found | {
+        name: kind for each in base.__subclasses__() for name, kind in removers(each).items()
+    }
 
 
 def load(path: str | PathLike[str]) -> Remover:

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from torch_geometric_fair.settings.base import Setting, Settings
 
+LIMIT = 0.6  # the AUC that a removal may leave, unless --max-auc says otherwise
 MAX_ROWS = Setting("The most nodes that the probes use.", min=100)
 
 

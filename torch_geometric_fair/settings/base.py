@@ -61,6 +61,13 @@ def _choices(kind: Any) -> list[Any]:
 SEED = Setting("The seed of all but privacy noise.", min=0, max=2**32 - 1)
 Seed = Annotated[int, SEED]
 Dim = Annotated[int, Setting("Dimensions of an embedding.", min=1, max=4096)]
+Debias = Annotated[
+    Literal["nonlinear", "provable", "monet", "none"] | None,
+    Setting(
+        "nonlinear removes what probes read, and goes on to provable where it fails. monet removes "
+        "linear leakage only. none only audits. Default: nonlinear if an attribute is named."
+    ),
+]
 Format = StrEnum("Format", ["parquet", "csv", "word2vec"])
 Formats = Annotated[
     list[Format] | None,

@@ -1,8 +1,8 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from torch_geometric_fair.settings.base import Dim, Formats, Seed, Setting, Settings
+from torch_geometric_fair.settings.base import Debias, Dim, Formats, Seed, Setting, Settings
 from torch_geometric_fair.utils.errors import InputError
 
 # The defaults that depend on the model or the graph.
@@ -23,23 +23,17 @@ class EmbedSettings(Settings):
     model: Annotated[
         Literal["glove", "glove-meta", "deepwalk", "node2vec"],
         Setting(
-            "glove-meta models the attribute apart. MONET does that too, so by default it gives "
-            "the same as glove; plain GloVe-meta takes --debias none. node2vec takes --p and --q."
+            "glove-meta models the attribute apart; for its plain form add --debias none. "
+            "node2vec takes --p and --q."
         ),
     ] = "glove"
-    debias: Annotated[
-        Literal["monet", "nonlinear", "none"] | None,
-        Setting(
-            "nonlinear removes what any probe reads, and monet what a linear one does. none only "
-            "audits. Default: monet if an attribute is named."
-        ),
-    ] = None
+    debias: Debias = None
     strength: Annotated[
         float | None,
         Setting(f"MONET's λ. Only the default, {STRENGTH:g}, is a guarantee.", min=0, max=1),
     ] = None
     keep_mean: Annotated[
-        bool, Setting("Move the groups to their common mean, not to 0.", flag="--keep-mean")
+        bool, Setting("MONET moves the groups to their mean, not to 0.", flag="--keep-mean")
     ] = False
     dim: Dim = 128
     epochs: Annotated[
@@ -121,35 +115,35 @@ class EmbedSettings(Settings):
         plain = name.get(self.model, self.model)
         if self.debias == "none":
             return f"The model is {plain}, and nothing was removed."
-        removal = "MONET" + " and non-linear removal" * (self.debias == "nonlinear")
+        if self.debias != "monet":
+            return f"The model is {plain}, and the attribute was removed after its training."
         if self.model != "glove-meta":
-            return f"The model is {plain} with {removal}."
+            return f"The model is {plain} with MONET."
         return (
-            f"The model is GloVe with {removal}, as with --model glove. Only the figures from "
+            "The model is GloVe with MONET, as with --model glove. Only the figures from "
             "before are those of plain GloVe-meta, whose embeddings --debias none writes."
         )
 
     def with_debiasing(self, has_attribute: bool) -> Self:
         """Settles ``debias``, and refuses what would have no effect."""
-        debias = self.debias or ("monet" if has_attribute else "none")
-        if not has_attribute and (debias == "monet" or self.model == "glove-meta"):
-            raise InputError("--debias monet and --model glove-meta need --nodes and --sensitive")
-        if not has_attribute and self.walks:
-            raise InputError(f"--walks {self.walks} needs --nodes and --sensitive")
-        if not has_attribute and debias == "nonlinear":
-            raise InputError("--debias nonlinear needs --nodes and --sensitive")
-        if debias == "nonlinear" and self.strength not in (None, STRENGTH):
-            raise InputError("--debias nonlinear removes all linear leakage; leave out --strength")
-        if debias == "nonlinear":
-            return replace(self, keep_mean=True)
-        if debias == "none" and (self.strength is not None or self.keep_mean):
+        tunes_monet = self.strength is not None or self.keep_mean
+        usual = "monet" if tunes_monet else "nonlinear"
+        debias = self.debias or (usual if has_attribute else "none")
+        asked = {
+            f"--debias {debias}": debias != "none",
+            "--model glove-meta": self.model == "glove-meta",
+            f"--walks {self.walks}": self.walks,
+        }
+        for option in filter(asked.get, () if has_attribute else asked):
+            raise InputError(f"{option} needs --nodes and --sensitive")
+        if tunes_monet and debias != "monet":
             raise InputError("--strength and --keep-mean need --debias monet and an attribute")
         return self.with_defaults(debias=debias)
 
     def completed(self, num_nodes: int) -> Self:
         """Fills what is still open after :meth:`with_debiasing`."""
         filled = self.with_defaults(
-            strength=0.0 if self.debias == "none" else STRENGTH,
+            strength=STRENGTH if self.debias == "monet" else None,
             walks_per_node=min(max(TOTAL_WALKS // num_nodes, FEWEST_WALKS), MOST_WALKS),
         )
         is_local = num_nodes >= LOCAL_FROM_NODES

@@ -4,7 +4,8 @@ from typing import Annotated, Final, Literal, Self
 from torch_geometric_fair.settings.base import Formats, Seed, Setting, Settings
 from torch_geometric_fair.utils.errors import InputError
 
-Method = Literal["fan", "leace", "matching", "nonlinear"]  # each is the ``method`` of a remover
+# Each is the ``method`` of a remover.
+Method = Literal["nonlinear", "provable", "fan", "leace", "matching"]
 Preset = Literal["robust", "paper"]
 
 UNSEEN_SHARE = 0.2  # of the labelled nodes, which stand for new ones in the audit
@@ -17,12 +18,13 @@ RECONSTRUCTION_WEIGHT, EPOCHS, STEPS_PER_EPOCH = 0.7, 8, 100
 @dataclass(frozen=True)
 class FilterSettings(Settings):
     method: Annotated[
-        Method,
+        Method | None,
         Setting(
-            "nonlinear leaves least, but like matching cleans only the labelled nodes. "
-            "leace removes linear leakage only."
+            "nonlinear removes what probes read, and goes on to provable where it fails; matching "
+            "does not go on. fan and leace can clean single new nodes, but leave more. Default: "
+            "nonlinear, or fan if one of its options is given."
         ),
-    ] = "fan"
+    ] = None
     preset: Annotated[Preset | None, Setting(f"paper is FAN's plain form. Default: {PRESET}.")] = (
         None
     )
@@ -54,15 +56,20 @@ class FilterSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        of_fan = self.preset, self.reconstruction_weight, self.epochs, self.match, self.curve
-        if self.method != "fan" and any(value is not None for value in of_fan):
+        if self.method not in (None, "fan") and self._tunes_fan:
             raise InputError("--lambda, --preset, --match, --epochs and --curve need --method fan")
+
+    @property
+    def _tunes_fan(self) -> bool:
+        of_fan = self.preset, self.reconstruction_weight, self.epochs, self.match, self.curve
+        return any(value is not None for value in of_fan)
 
     def completed(self) -> Self:
         """What the method does not use stays ``None``."""
-        if self.method != "fan":
-            return self
+        if self.method != "fan" and not self._tunes_fan:
+            return self.with_defaults(method="nonlinear")
         return self.with_defaults(
+            method="fan",
             preset=PRESET,
             reconstruction_weight=RECONSTRUCTION_WEIGHT,
             epochs=EPOCHS,

@@ -34,6 +34,10 @@ class KGESettings(Settings):
         list[str] | None,
         Setting("A relation from a person to a value, such as gender, to remove; may be repeated."),
     ] = None
+    debias: Annotated[
+        Literal["nonlinear", "provable"] | None,
+        Setting("How --sensitive is removed. Default: nonlinear, and provable where that fails."),
+    ] = None
     task: Annotated[
         str | None, Setting("A relation that should stay readable, such as profession.")
     ] = None

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal, Self
 
-from torch_geometric_fair.settings.base import Dim, Formats, Seed, Setting, Settings
+from torch_geometric_fair.settings.base import Debias, Dim, Formats, Seed, Setting, Settings
 from torch_geometric_fair.utils.errors import InputError
 
 REGULARIZATIONS, SMALL_GRAPH = (0.6, 0.35, 1.0), 500_000
@@ -15,13 +15,7 @@ _training = partial(Setting, panel="Training")
 @dataclass(frozen=True)
 class RecommendSettings(Settings):
     top: Annotated[int, Setting("Suggestions for each source.", min=1, max=10_000)] = 20
-    debias: Annotated[
-        Literal["nonlinear", "monet", "none"] | None,
-        Setting(
-            "nonlinear removes what any probe reads, and monet what a linear one does. none only "
-            "audits. Default: nonlinear if an attribute is named."
-        ),
-    ] = None
+    debias: Debias = None
     min_weight: Annotated[
         float | None,
         Setting("The lowest rating or weight that means liking. Default: any above 0."),

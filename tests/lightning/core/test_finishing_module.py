@@ -5,9 +5,10 @@ import pytorch_lightning as pl
 import torch
 from torch.nn import Embedding
 
-from tests.helpers import one_hot, planted_graph, relative_leakage, trainer
+from tests.helpers import planted_graph, trainer
 from tests.lightning.jobs import DATA, GRAPH, JOBS, SIZES
 from torch_geometric_fair import lightning as fair
+from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.nn import IndependencePenalty
 from torch_geometric_fair.nn.kge import TransE
 
@@ -75,4 +76,4 @@ def test_every_checkpoint_that_a_callback_kept_is_cleaned(options, tmp_path):
     assert len({float(table.sum()) for table in tables}) == (
         1 if "every_n_epochs" in options else 3
     )
-    assert max(relative_leakage(table, one_hot(PEOPLE.group) - 0.5) for table in tables) < 1e-5
+    assert max(audit_embeddings(table, PEOPLE.group).strongest_probe_auc for table in tables) < 0.65

@@ -60,7 +60,7 @@ def test_it_removes_from_new_vectors_what_leace_cannot(device):
     x[:, 1] += 5 * task
     partly_known = torch.where(torch.arange(2500) < 2000, rare[:2500], -1)
     fan = fit(
-        FANDataModule(x[:2500], partly_known),
+        FANDataModule(x[:2500], partly_known, valid=0.3, test=0),
         6,
         options={"accelerator": device, "devices": 1},
         reconstruction_weight=0.2,

@@ -97,7 +97,8 @@ class Panel:
         generator, pairs = np.random.default_rng(self.seed), [np.stack([rows, rows])]
         for number in range(len(self.labels or ())):
             others = rows[self.y[: self.sampled] != number]
-            pairs.append([others, generator.choice(np.flatnonzero(self.y == number), len(others))])
+            members = generator.choice(np.flatnonzero(self.y == number), len(others))
+            pairs.append(np.stack([others, members]))
         return as_pairs(np.hstack(pairs), shape)
 
     def _linear(self, exact: np.ndarray, folds: np.ndarray) -> dict[str, np.ndarray]:

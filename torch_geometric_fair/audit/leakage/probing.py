@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from torch_geometric_fair.audit.leakage import sample_size
@@ -77,8 +78,8 @@ class Prober:
         rows: np.ndarray,
         sampled: int,
     ) -> None:
-        x, y, labels = embeddings[rows], attribute.values.numpy()[rows], None
-        x = (x if x.element_size() >= 4 else x.float()).numpy()
+        x = embeddings[rows].to(torch.promote_types(embeddings.dtype, torch.float32)).numpy()
+        y, labels = attribute.values.numpy()[rows], None
         if attribute.categorical:
             values, y = np.unique(y, return_inverse=True)
             labels = [attribute.label(value) for value in values]

@@ -2,8 +2,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from torch_geometric_fair.audit.leakage.attribute_study import Finding
 from torch_geometric_fair.audit.lists.study import ListStudy
 from torch_geometric_fair.audit.report import AuditReport
+from torch_geometric_fair.settings.audit import LIMIT
 
 _BASELINES = {"most_popular": "Most popular", "common_neighbours": "Common neighbours"}
 _FEWEST_TO_NAME = 20  # sources in the group that the verdict says pays most
@@ -30,7 +32,7 @@ class ListReport(AuditReport):
         return figures | {"baselines": baselines, "cost": self.cost, "counts": self.counts}
 
     def _headline(self) -> str:
-        parts = super()._headline(), self._on_quality(), self._on_cost(), *self._on_lists()
+        parts = super()._headline(), *self._on_lists(), self._on_quality(), self._on_cost()
         return " ".join(filter(None, parts))
 
     def _on_quality(self) -> str:
@@ -58,13 +60,39 @@ class ListReport(AuditReport):
         return f"{text}."
 
     def _on_lists(self) -> Iterator[str]:
-        popular = self.baselines["most_popular"].lists["probe_auc"]
         for name, auc in self.lists.lists["probe_auc"].items():
-            if auc and popular[name] and auc["low"] > 0.5:
-                yield (
-                    f"The lists reveal “{name}” at AUC {auc['value']:.2f}, and most-popular lists "
-                    f"at {popular[name]['value']:.2f}."
-                )
+            if auc is None:
+                yield f"There are too few lists to probe for “{name}”."
+            elif auc["low"] > 0.5:
+                yield f"The lists reveal “{name}” at AUC {auc['value']:.2f}."
+            else:
+                yield f"A probe finds no sign of “{name}” in the lists (AUC {auc['value']:.2f})."
+
+    def _list_leaks(self, limit: float) -> list[str]:
+        return [
+            f"A probe reads “{name}” from the lists at AUC {auc['value']:.3f}."
+            for name, auc in self.lists.lists["probe_auc"].items()
+            if auc and auc["value"] > limit and auc["low"] > 0.5
+        ]
+
+    def _leaks(self, limit: float) -> list[str]:
+        return super()._leaks(limit) + self._list_leaks(limit)
+
+    def _objections(self, max_auc: float) -> list[str]:
+        unsure = [
+            f"There are too few lists to check “{name}” at AUC {max_auc:g}."
+            for name, auc in self.lists.lists["probe_auc"].items()
+            if auc is None or (auc["value"] > max_auc and auc["low"] <= 0.5)
+        ]
+        return super()._objections(max_auc) + self._list_leaks(max_auc) + unsure
+
+    def _finding(self) -> Finding | None:
+        return "leaks" if self._list_leaks(LIMIT) else super()._finding()
+
+    def _next_step(self) -> str:
+        if self._removal and self._list_leaks(LIMIT):
+            return "Keep the lists from anyone who must not learn the attribute."
+        return self._wording.remedy if self._list_leaks(LIMIT) else super()._next_step()
 
     def _summary_rows(self) -> Iterator[list[str]]:
         yield from super()._summary_rows()

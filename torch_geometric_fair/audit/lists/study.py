@@ -11,7 +11,8 @@ from torch_geometric_fair.metrics import dyadic_parity
 from torch_geometric_fair.metrics.intervals import auc_with_influence, difference_interval
 from torch_geometric_fair.metrics.links import list_metrics as measures
 from torch_geometric_fair.metrics.links.list_leakage import read_from_lists
-from torch_geometric_fair.metrics.links.top_targets import Tiles, best_lists
+from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
+from torch_geometric_fair.metrics.links.top_targets import Tiles
 from torch_geometric_fair.utils.pairs import Pairs, contains, row_lengths
 
 STANDARD_LENGTH = 20
@@ -24,10 +25,13 @@ class Ranker:
     tiles: Tiles
     allowed: np.ndarray
     most_sources: int = MOST_SOURCES
+    offsets: Offsets | None = None
 
     def lists(self, rows: np.ndarray, seen: Pairs, k: int) -> np.ndarray:
         block = min(max(_BLOCK_SCORES // max(seen.shape), 1), 128)
-        return best_lists(self.tiles, rows, seen, k, self.allowed, block).targets.numpy()
+        return lists_with(
+            self.offsets, self.tiles, rows, seen, k, self.allowed, block
+        ).targets.numpy()
 
 
 @dataclass

@@ -58,7 +58,7 @@ def _files_by_report(folder: Path) -> list[str]:
         names += OF_AN_OWNER[len(REPORT) :] if len(owners) == 1 else ["privacy.html"]  # a peer's
     elif "method" in settings:
         names = ["embeddings.npz", "filter.safetensors"]
-    elif "debias" in settings:
+    elif "debias" in settings and "triples" not in report:
         names = ["embeddings.npz", "embeddings.txt"]
     else:
         names = [*MODEL, "model.facts.parquet"] if "triples" in report else []

@@ -39,12 +39,16 @@ class FinishingModule(BaseModule):
         unfinished = self._weights() if files else {}
         self._finish()
         final = self._weights() if files else {}
+        changes = not _are_equal(final, unfinished)
         for path in files:
             checkpoint: Any = None
             if self.trainer.is_global_zero:
                 checkpoint = strategy.checkpoint_io.load_checkpoint(path, weights_only=True)
             weights = strategy.broadcast(checkpoint and checkpoint["state_dict"])
-            if strategy.broadcast(path in self._latest()) or _are_equal(weights, unfinished):
+            is_latest = strategy.broadcast(path in self._latest())
+            if not (is_latest or changes):
+                continue
+            if is_latest or _are_equal(weights, unfinished):
                 weights = final
             else:
                 self.load_state_dict(weights)

@@ -4,6 +4,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+STILL = 1e30  # as a sum, it makes a row's steps vanish in rounding
+
 
 class RowAdagrad(torch.optim.Optimizer):
     """Adagrad with one sum for each row: that of the row's mean squared gradients.

@@ -30,8 +30,8 @@ class GloVeModule(TablesModule):
         model: The model, which is trained in place.
         lr: The learning rate.
         fused: Use the fused kernel where it applies. See :attr:`uses_kernel`.
-        independence: Removes non-linear leakage, by steps on its gradient between those of the
-            training, and at the end until it is at chance. Its ``weight`` is not used.
+        independence: Ends the fit with the removal of :class:`Independence`, for the penalty's
+            attributes. Its ``weight`` is not used, and the result is not projected again.
     """
 
     _kernel_model = GloVe

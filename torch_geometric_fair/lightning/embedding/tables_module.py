@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pytorch_lightning as pl
@@ -12,10 +12,11 @@ from torch_geometric.data import Data
 
 from torch_geometric_fair.kernels.core.pages import move_to_large_pages
 from torch_geometric_fair.kernels.core.side import Side
+from torch_geometric_fair.lightning.core.final_removal import FinalRemoval
 from torch_geometric_fair.lightning.core.finishing_module import FinishingModule
-from torch_geometric_fair.lightning.core.independence_steps import IndependenceSteps
 from torch_geometric_fair.lightning.core.row_adagrad import RowAdagrad
 from torch_geometric_fair.lightning.embedding.metadata_ties import MetadataTies
+from torch_geometric_fair.mixing.people import among_nodes
 from torch_geometric_fair.nn import IndependencePenalty
 from torch_geometric_fair.nn.embedding.paired_tables import PairedTables
 from torch_geometric_fair.utils.checks import check_positive
@@ -28,7 +29,7 @@ _DIVERGED_LOSS = 1e4
 class TablesModule(FinishingModule):
     _kernel_model: ClassVar[type[PairedTables]]
 
-    _independence: IndependenceSteps | None = None
+    _independence: FinalRemoval | None = None
 
     def __init__(
         self, model: PairedTables, lr: float, fused: bool, independence: IndependencePenalty | None
@@ -41,11 +42,7 @@ class TablesModule(FinishingModule):
         self.lr = lr
         self.fused = fused
         if independence is not None:
-            if 0 < model.strength < 1:
-                raise InputError(
-                    "independence removes all linear leakage, so strength must be 0 or 1"
-                )
-            self._independence = IndependenceSteps(independence, model.num_nodes, model, self._move)
+            self._independence = FinalRemoval(independence, model.num_nodes)
 
     @property
     def uses_kernel(self) -> bool:
@@ -70,25 +67,23 @@ class TablesModule(FinishingModule):
         return RowAdagrad(self.parameters(), lr=self.lr, initial_sum=1.0)
 
     def on_train_start(self) -> None:
+        self.model.mark_finished(False)
         if self.uses_kernel:
             move_to_large_pages(self.parameters())
             self._ties = MetadataTies(self.model)
-
-    def on_train_batch_end(self, *_: Any) -> None:
-        if self._independence:
-            self._independence.after_step(self.trainer)
 
     @property
     def _finishes(self) -> bool:
         return self._independence is not None
 
     def _finish(self) -> None:
-        if self._independence:
-            self._independence.settle(self.trainer)
-
-    def _move(self, rows: Tensor, moves: Tensor) -> None:
-        for table in (self.model.center, self.model.context):
-            table.index_add_(0, rows, moves, alpha=0.5)
+        if not self._independence:
+            return
+        data = getattr(getattr(self.trainer, "datamodule", None), "data", None)
+        edges, people = getattr(data, "edge_index", None), None
+        if edges is not None:
+            people = among_nodes(edges.cpu().numpy(), self._independence.known)
+        self.model.finish_with(self._independence(self.trainer, self.model(), people))
 
     @contextmanager
     def _kernel_sides(self) -> Iterator[tuple[tuple[Side, Side], float]]:

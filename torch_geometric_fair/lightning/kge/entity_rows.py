@@ -1,7 +1,8 @@
-"""Reads and moves a model's entity vectors, in the form in which the audit sees them."""
+"""Reads and writes a model's entity vectors, in the form in which the audit sees them."""
 
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.nn import Embedding
 
@@ -21,10 +22,13 @@ class EntityRows:
     def read(self) -> Tensor:
         return entity_vectors(self._model)
 
-    def move(self, rows: Tensor, moves: Tensor) -> None:
-        parts = list(moves.split([table.embedding_dim for table in self._tables], dim=1))
+    @torch.no_grad()
+    def write(self, vectors: Tensor, rows: Tensor) -> None:
+        """Takes the ``rows`` of a mask. They get one length, since their own would tell on them."""
+        rows, weight = rows.to(vectors.device), self._tables[0].weight
+        parts = list(vectors[rows].split([table.embedding_dim for table in self._tables], dim=1))
         if self._normalises:
-            lengths = self._tables[0].weight[rows].norm(p=self._model.p_norm, dim=1, keepdim=True)
-            parts[0] = parts[0] * lengths
+            length = weight[rows].norm(p=self._model.p_norm, dim=1).mean()
+            parts[0] = length * torch.nn.functional.normalize(parts[0], p=self._model.p_norm)
         for table, part in zip(self._tables, parts, strict=True):
-            table.weight.index_add_(0, rows, part)
+            table.weight[rows] = part.to(weight)

@@ -8,8 +8,8 @@ from torch_geometric.nn.kge import KGEModel
 from torch_geometric_fair.kernels.core.pages import move_to_large_pages
 from torch_geometric_fair.kernels.kge.losses import LOSSES
 from torch_geometric_fair.lightning.core.base_module import finished_step
+from torch_geometric_fair.lightning.core.final_removal import FinalRemoval
 from torch_geometric_fair.lightning.core.finishing_module import FinishingModule
-from torch_geometric_fair.lightning.core.independence_steps import IndependenceSteps
 from torch_geometric_fair.lightning.core.keep_best import KeepBest
 from torch_geometric_fair.lightning.core.row_adagrad import RowAdagrad
 from torch_geometric_fair.lightning.kge.batch import RankingBatch, TrainingBatch
@@ -20,6 +20,7 @@ from torch_geometric_fair.lightning.kge.shared_softmax import SharedBatch, share
 from torch_geometric_fair.lightning.kge.shared_step import shared_step
 from torch_geometric_fair.metrics.kge.descriptions import Penalties, describe
 from torch_geometric_fair.metrics.kge.ranking import Ranks, rank_against
+from torch_geometric_fair.mixing.people import among_entities
 from torch_geometric_fair.nn import IndependencePenalty
 from torch_geometric_fair.settings.kge import KGESettings
 from torch_geometric_fair.utils.checks import (
@@ -56,14 +57,14 @@ class KGEModule(FinishingModule):
         patience: Stop after this many validations without a better MRR, and end on the best
             weights. ``None`` does neither.
         fused: Use the fused kernel where it applies. See :attr:`uses_kernel`.
-        independence: Removes the attribute from the entities that have one, by steps on its
-            gradient between those of the training, and at the end. Its ``weight`` is not used.
+        independence: Ends the fit with the removal of :class:`Independence`, for the entities that
+            have one of the penalty's attributes or play the same roles. Its ``weight`` is not used.
         n3: With shared negatives, the weight of the cubed moduli of a triple's three vectors. It
             takes the place of ``weight_decay``.
         relation_loss: With shared negatives, the weight of predicting the relation too.
     """
 
-    _independence: IndependenceSteps | None = None
+    _independence: FinalRemoval | None = None
     _penalties: Penalties | None = None
 
     def __init__(
@@ -118,10 +119,8 @@ class KGEModule(FinishingModule):
         self.fused = fused
         self._objective = Objective(chosen.loss, chosen.margin, chosen.temperature, weight_decay)
         if independence is not None:
-            rows = EntityRows(model)
-            self._independence = IndependenceSteps(
-                independence, model.num_nodes, rows.read, rows.move
-            )
+            self._rows = EntityRows(model)
+            self._independence = FinalRemoval(independence, model.num_nodes)
 
     @property
     def uses_kernel(self) -> bool:
@@ -197,17 +196,16 @@ class KGEModule(FinishingModule):
         # DDP averages the gradients of the processes, and the loss is a sum.
         return loss * self.trainer.world_size
 
-    def on_train_batch_end(self, *_: Any) -> None:
-        if self._independence:
-            self._independence.after_step(self.trainer)
-
     @property
     def _finishes(self) -> bool:
         return self._independence is not None or self.patience is not None
 
     def _finish(self) -> None:
         if self._independence:
-            self._independence.settle(self.trainer)
+            people = self._independence.known
+            if graph := getattr(getattr(self.trainer, "datamodule", None), "graph", None):
+                people = among_entities(graph.train, people)
+            self._rows.write(self._independence(self.trainer, self._rows.read(), people), people)
 
     def validation_step(self, batch: RankingBatch, batch_idx: int) -> None:
         self._log_ranks("val", batch)

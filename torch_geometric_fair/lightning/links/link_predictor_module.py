@@ -56,8 +56,7 @@ class LinkPredictorModule(FinishingModule):
         monet: Metadata to project out, with the mean kept, since it carries popularity. It has a
             row for each node. In a ``HeteroData`` it describes the sources, or is a dict by type.
         independence: A penalty on the same rows, or a dict of them by node type. An
-            ``Embedding``'s rows are moved directly after each epoch, and at the end until the
-            dependence is at chance; MONET's guarantee then holds too.
+            ``Embedding``'s rows go through the removal of :class:`Independence` at the end.
         lr: By default 0.1 for an ``Embedding``, with row-wise Adagrad, and else 0.01, with Adam.
         regularization: The weight of each output's squared length, times the root of its degree,
             against the loss summed over links. By default 0.6 with softmax, and 0.1 with BPR.
@@ -158,7 +157,7 @@ class LinkPredictorModule(FinishingModule):
 
     def on_train_start(self) -> None:
         if self._is_table and self.global_step == 0:
-            self.removal.after_epoch(self.trainer)
+            self.removal.project_tables()
 
     def training_step(self, batch: LinkBatch, batch_idx: int) -> Tensor:
         sides, count = self._data.sides, len(batch.targets)
@@ -184,11 +183,11 @@ class LinkPredictorModule(FinishingModule):
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         if self._is_table and batch_idx + 1 == self.trainer.num_training_batches:
-            self.removal.after_epoch(self.trainer)
+            self.removal.project_tables()
 
     def _finish(self) -> None:
         if self._is_table:
-            self.removal.settle(self.trainer)
+            self.removal.finish(self.trainer)
 
     def on_train_end(self) -> None:
         super().on_train_end()
@@ -230,7 +229,7 @@ class LinkPredictorModule(FinishingModule):
 
     def _encode(self, graph: Any, data: LinkPredictorDataModule) -> Vectors:
         z = as_vectors(self._call(self.encoder, self._cast(graph)), data.sides)
-        return self.removal.project(z, data.sides)
+        return self.removal.project(z, data.sides, self._is_table)
 
     def _lists(self, graph: Any, rows: np.ndarray, seen: Pairs) -> Lists:
         sides = self._data.sides

@@ -1,6 +1,5 @@
 """MONET and the independence penalty, for some of a link predictor's node types."""
 
-from functools import partial
 from typing import Any
 
 import pytorch_lightning as pl
@@ -8,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module, ModuleList
 
-from torch_geometric_fair.lightning.core.independence_steps import IndependenceSteps
+from torch_geometric_fair.lightning.core.final_removal import FinalRemoval
 from torch_geometric_fair.lightning.links.sides import Sides, Vectors
 from torch_geometric_fair.metadata.attributes import Metadata
 from torch_geometric_fair.nn import IndependencePenalty, MONETProjection
@@ -16,12 +15,10 @@ from torch_geometric_fair.utils.errors import InputError
 
 Penalties = IndependencePenalty | dict[str, IndependencePenalty] | None
 
-_STEPS_PER_EPOCH = 2
-
 
 class Removal(Module):
-    """An encoder's output is projected and penalised. A table is moved in place, between epochs,
-    so that a step need not touch all its rows.
+    """An encoder's output is projected and penalised. A table is projected in place between epochs,
+    so that a step need not touch all its rows, and is cleaned at the end.
     """
 
     def __init__(self, monet: Metadata, independence: Penalties) -> None:
@@ -34,11 +31,15 @@ class Removal(Module):
             MONETProjection(metadata=each, keep_mean=True) for each in projected.values()
         )
         self.penalties = ModuleList(penalised.values())
-        self._steps: list[IndependenceSteps] = []
+        self._final: list[tuple[FinalRemoval, Tensor]] = []
         self._tables: list[Tensor] = []
 
-    def project(self, z: Vectors, sides: Sides) -> Vectors:
+    def project(self, z: Vectors, sides: Sides, is_table: bool) -> Vectors:
+        # Exact orthogonality would undo a part of the final removal.
+        cleaned = [_type(name, sides) for name in self._penalised_types if is_table]
         for name, projection in zip(self._projected_types, self.projections, strict=True):
+            if _type(name, sides) in cleaned:
+                continue
             out = projection(_part(z, name, sides))
             z = z | {_type(name, sides): out} if isinstance(z, dict) else out
         return z
@@ -53,30 +54,22 @@ class Removal(Module):
     def attach(self, table: Tensor, sides: Sides) -> None:
         z = sides.by_type(table.detach())
         self._tables = [_part(z, name, sides) for name in self._projected_types]
-        self._steps = []
-        for name, penalty in zip(self._penalised_types, self.penalties, strict=True):
-            part = _part(z, name, sides)
-            assert isinstance(penalty, IndependencePenalty)
-            move = partial(part.index_add_, 0)
-            self._steps.append(IndependenceSteps(penalty, len(part), part.detach, move))
-
-    def after_epoch(self, trainer: pl.Trainer) -> None:
-        for steps in self._steps:
-            steps.nudge(trainer, _STEPS_PER_EPOCH, trainer.global_step)
-        self._project_tables()
-
-    def settle(self, trainer: pl.Trainer) -> None:
-        self._project_tables()
-        for steps in self._steps:
-            steps.settle(trainer)
-
-    def detach(self) -> None:
-        self._steps, self._tables = [], []
+        parts = [_part(z, name, sides) for name in self._penalised_types]
+        pairs = zip(self.penalties, parts, strict=True)
+        self._final = [(FinalRemoval(penalty, len(part)), part) for penalty, part in pairs]
 
     @torch.no_grad()
-    def _project_tables(self) -> None:
+    def project_tables(self) -> None:
         for part, projection in zip(self._tables, self.projections, strict=False):
             part.copy_(projection(part))
+
+    def finish(self, trainer: pl.Trainer) -> None:
+        self.project_tables()
+        for removal, part in self._final:
+            part.copy_(removal(trainer, part))
+
+    def detach(self) -> None:
+        self._final, self._tables = [], []
 
 
 def _by_type(given: Any) -> dict[str | None, Any]:

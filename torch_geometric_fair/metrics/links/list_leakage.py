@@ -9,6 +9,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from torch_geometric_fair.metadata.groups import as_groups
 from torch_geometric_fair.metrics.intervals import (
+    CONFIDENCE,
     Estimate,
     auc_with_influence,
     share_interval,
@@ -19,14 +20,15 @@ from torch_geometric_fair.utils.errors import InputError
 
 FEWEST_MEMBERS = 10
 _FOLDS, _MOST_ROWS, _MOST_GROUPS = 5, 2500, 30
+_ERROR_RATE = (1 - CONFIDENCE) / 3  # for each of the kernels
 
 
 def list_leakage(lists: Any, groups: Any, *, seed: int = 0) -> dict[str, float]:
     """The AUC at which a probe reads a source's group from its list: a ``value``, and the ``low``
     and ``high`` end of a 95% interval. With more than two groups it is their mean.
 
-    Lists leave out what a source has seen, which alone tells on it. So compare the figure with
-    that of most-popular lists, and not with 0.5.
+    A score below 0.5 counts as its mirror image. Lists leave out what a source has seen, which
+    alone tells on it, so even most-popular lists score over 0.5.
 
     The probe is the best of three kernel ridge classifiers in five folds, on up to 2,500 sources.
     One is linear in which targets a list holds, one in their places, and one compares whole lists.
@@ -57,9 +59,11 @@ def read_from_lists(targets: np.ndarray, codes: np.ndarray, seed: int) -> Estima
     for kernel in _kernels(targets[rows]):
         scores = _held_out_scores(kernel, members, folds)
         aucs, influences = zip(*map(auc_with_influence, scores.T, members.T), strict=True)
-        variance = np.square(np.mean(influences, axis=0)).sum()
+        # Doubled, since cross-validation uses each row for learning and for scoring.
+        variance = 2 * np.square(np.mean(influences, axis=0)).sum()
         smallest = int(sizes[probed].min())
-        estimates.append(share_interval(float(np.mean(aucs)), variance, smallest, z_score()))
+        folded = 0.5 + abs(float(np.mean(aucs)) - 0.5)
+        estimates.append(share_interval(folded, variance, smallest, z_score(_ERROR_RATE)))
     return max(estimates, key=lambda each: each.value)
 
 

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import product
 
 import numpy as np
+import torch
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
@@ -21,6 +22,13 @@ _thread_pools = cache(ThreadpoolController)
 def one_blas_thread() -> Iterator[None]:
     """The matrices are too small to gain from threads of their own, which stall a busy machine."""
     with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@contextmanager
+def torch_blas_threads() -> Iterator[None]:
+    """NumPy gets as many threads as torch was given."""
+    with _thread_pools().limit(limits=torch.get_num_threads(), user_api="blas"):
         yield
 
 

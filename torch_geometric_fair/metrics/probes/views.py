@@ -7,6 +7,7 @@ in nothing, so that an equation which holds for the embeddings holds in it too.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def exact_view(x: np.ndarray, sampled: int | None = None) -> np.ndarray:
     sample = x[:sampled].astype(float)
     standardise, parts = _standardiser(sample, np.full(len(sample), True)), _parts(x)
     mean = sum(standardise(x[part]).sum(axis=0) for part in parts) / len(x)
-    triangle = np.empty((0, x.shape[1]))
+    triangle: Any = np.empty((0, x.shape[1]))
     for part in parts:
         triangle = np.linalg.qr(np.vstack([triangle, standardise(x[part]) - mean]), mode="r")
     _, singular, directions = np.linalg.svd(triangle, full_matrices=False)

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
@@ -68,6 +68,7 @@ class PairedTables(RemembersSettings, Module):
         self.context_transform = Parameter(torch.empty(features.size(1), metadata_dim))
 
     def reset_parameters(self) -> None:
+        self.mark_finished(False)
         for table in (self.center, self.context):
             torch.nn.init.uniform_(table, -0.5 / self.embedding_dim, 0.5 / self.embedding_dim)
         for name, parameter in self.named_parameters(recurse=False):
@@ -113,6 +114,30 @@ class PairedTables(RemembersSettings, Module):
         removed = self._learned_directions() if self.against == "learned" else None
         return Geometry(self._span, self._coordinates, removed)
 
+    @torch.no_grad()
+    def finish_with(self, vectors: Tensor) -> None:
+        """Makes these the embedding. It is not projected until training goes on, since exact
+        orthogonality lets a reader who knows most people's attribute solve for the rest.
+
+        Args:
+            vectors: ``[num_nodes, embedding_dim]``.
+        """
+        self.center.copy_(vectors / 2)
+        self.context.copy_(self.center)
+        self.mark_finished(self.strength > 0)
+
+    def mark_finished(self, is_finished: bool) -> None:
+        """The mark is in the ``state_dict`` only while it is set.
+
+        Args:
+            is_finished: Whether the tables hold an embedding that must not be projected.
+        """
+        self.register_buffer("is_finished", self.center.new_ones(()) if is_finished else None)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        self.mark_finished(f"{prefix}is_finished" in state)
+        super()._load_from_state_dict(state, prefix, *rest)
+
     def _score(self, row: Tensor, column: Tensor) -> Tensor:
         center = self._project(self.center, row, self.training)
         score = (center * self._project(self.context, column, self.training)).sum(dim=-1)
@@ -132,7 +157,7 @@ class PairedTables(RemembersSettings, Module):
         return rows.to(transform) @ (self._coordinates.to(transform) @ transform)
 
     def _project(self, table: Tensor, index: Tensor | None, training: bool) -> Tensor:
-        if self._span is None or self.strength == 0:
+        if self._span is None or self.strength == 0 or self._buffers.get("is_finished") is not None:
             return table if index is None else F.embedding(index, table)
         basis, dual = self._span.basis, self._span.dual
         if self.against == "learned":

@@ -12,13 +12,15 @@ from torch import Tensor
 
 from torch_geometric_fair.io.ids import positions
 from torch_geometric_fair.io.storage.weights import open_weights, save_weights
-from torch_geometric_fair.metrics.links.top_targets import best_lists, dot_products
-from torch_geometric_fair.utils.checks import check_at_least
+from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
+from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.utils.checks import check_at_least, check_index
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.pairs import as_pairs, checked_index
 
 _FORMAT = 2
 _TENSORS = ("source_vectors", "target_vectors", "newcomer", "seen", "suggestible")
+_BALANCING = ("groups", "offsets", "balanced_length")
 _ELSEWHERE = "in its .private.safetensors file, which was not at hand when it was loaded"
 
 
@@ -26,8 +28,9 @@ _ELSEWHERE = "in its .private.safetensors file, which was not at hand when it wa
 class Recommender:
     """The model that ``pyg-fair recommend`` saves.
 
-    Its edges are private, and so are the targets' vectors where each node has a second, uncleaned
-    one. :meth:`save` keeps them in a file of their own, without which they load as ``None``.
+    Its edges, groups and offsets are private, and so are the targets' vectors where each node has
+    a second, uncleaned one. :meth:`save` keeps them in a file of their own, without which they load
+    as ``None``.
 
     Args:
         sources: The sources' ids.
@@ -38,6 +41,10 @@ class Recommender:
         newcomer: The vector of a source without an edge.
         seen: An ``edge_index`` of the pairs that are never suggested.
         suggestible: Whether each target may be suggested at all.
+        groups: Each source's row of ``offsets``. A newcomer takes the last.
+        offsets: ``[2, num_groups, num_targets]``, added to the scores so that the lists do not
+            reveal the groups. The first chooses a list's targets, and the second orders them.
+        balanced_length: The length of the lists that the offsets were fitted for.
     """
 
     sources: list[str]
@@ -47,6 +54,9 @@ class Recommender:
     newcomer: Tensor
     seen: Tensor | None
     suggestible: Tensor
+    groups: Tensor | None = None
+    offsets: Tensor | None = None
+    balanced_length: Tensor | None = None
 
     def __post_init__(self) -> None:
         sizes, channels = (len(self.sources), len(self.targets)), len(self.newcomer)
@@ -60,6 +70,16 @@ class Recommender:
                 raise InputError("the ids of a side must be different texts")
         if self.seen is not None:
             checked_index("seen", self.seen, sizes)
+        if self.offsets is not None:
+            groups, length, shape = self.groups, self.balanced_length, self.offsets.shape
+            if (
+                groups is None
+                or length is None
+                or (*groups.shape, *shape[2:], shape[0]) != (*sizes, 2)
+            ):
+                raise InputError("the offsets do not fit the groups, the sources and the targets")
+            check_index("groups", groups, shape[1])
+            check_index("balanced_length", length.reshape(1) - 1, sizes[1])
 
     def recommend(
         self, sources: Sequence[Any] | None = None, k: int = 20, *, allow_new: bool = False
@@ -80,7 +100,8 @@ class Recommender:
             )
         if self.seen is None:
             warnings.warn(
-                f"the lists do not leave out what a source has seen: the edges are {_ELSEWHERE}",
+                f"the lists do not leave out what a source has seen, and are not balanced between "
+                f"groups: the edges and offsets are {_ELSEWHERE}",
                 stacklevel=2,
             )
         seen = torch.zeros(2, 0, dtype=torch.long) if self.seen is None else self.seen
@@ -94,7 +115,15 @@ class Recommender:
                 "a newcomer's list"
             )
         vectors = torch.cat([self.source_vectors, self.newcomer[None]]).float().numpy()
-        lists = best_lists(
+        offsets = None
+        if self.offsets is not None:
+            groups, length = (
+                np.append(np.asarray(self.groups), -1),
+                np.asarray(self.balanced_length),
+            )
+            offsets = Offsets(groups, self.offsets.float().numpy(), length.item())
+        lists = lists_with(
+            offsets,
             dot_products(vectors, self.target_vectors.float().numpy()),
             rows % len(vectors),
             as_pairs(seen, (len(vectors), len(targets))),
@@ -113,7 +142,11 @@ class Recommender:
         Args:
             path: The file to write.
         """
-        tensors = {name: x.clone() for name in _TENSORS if (x := getattr(self, name)) is not None}
+        tensors = {
+            name: x.clone()
+            for name in _TENSORS + _BALANCING
+            if (x := getattr(self, name)) is not None
+        }
         private = {name: tensors.pop(name) for name in self._private_names() if name in tensors}
         names = json.dumps([self.sources, self.targets]).encode()  # too long for the header
         tensors["ids"] = torch.from_numpy(np.frombuffer(names, np.uint8).copy())
@@ -126,7 +159,7 @@ class Recommender:
             and self.target_vectors is not None
             and not torch.equal(self.source_vectors, self.target_vectors)
         )
-        return ["seen", "target_vectors"] if has_second_vectors else ["seen"]
+        return ["seen", *_BALANCING] + ["target_vectors"] * has_second_vectors
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Recommender":
@@ -138,7 +171,9 @@ class Recommender:
         with open_weights(path, "recommender", _FORMAT) as (tensors, _):
             sources, targets = json.loads(tensors["ids"].numpy().tobytes())
             found: dict[str, Any] = {"target_vectors": None, "seen": None} | tensors
-            return cls(sources, targets, *(found[name] for name in _TENSORS))
+            return cls(
+                sources, targets, *(found[name] for name in _TENSORS), *map(found.get, _BALANCING)
+            )
 
     def __repr__(self) -> str:
         return f"Recommender({len(self.sources):,} sources, {len(self.targets):,} targets)"

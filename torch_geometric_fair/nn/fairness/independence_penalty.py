@@ -5,11 +5,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_fair.metadata.attributes import Kinds, Metadata, as_attributes, check_length
+from torch_geometric_fair.metadata.attributes import Kinds, Metadata, as_attributes
 from torch_geometric_fair.metadata.contrasts import FEWEST_ROWS, Contrasts
 from torch_geometric_fair.metadata.span import as_matrix, widest_float
 from torch_geometric_fair.nn.fairness.dependence import KERNELS, Dependence, damped, excess, pooled
-from torch_geometric_fair.nn.fairness.independence_flow import IndependenceFlow
 from torch_geometric_fair.nn.projection.statistics_module import StatisticsModule
 from torch_geometric_fair.utils.checks import check_at_least, check_index, check_non_negative
 from torch_geometric_fair.utils.distributed import rank, sum_over_processes, world_size
@@ -63,8 +62,8 @@ class IndependencePenalty(StatisticsModule):
         check_non_negative(weight=weight or 0.0)
         check_at_least(FEWEST_ROWS, sample_size=sample_size)
         check_at_least(0, seed=seed)
-        self._attributes = as_attributes(metadata, kind)
-        self._contrasts = Contrasts(self._attributes)
+        self.attributes = as_attributes(metadata, kind)
+        self._contrasts = Contrasts(self.attributes)
         self._known = self._contrasts.covered.nonzero()[:, 0]
         self._fixed_weight = weight
         self.sample_size = sample_size
@@ -88,15 +87,6 @@ class IndependencePenalty(StatisticsModule):
         """Whether its own recent scores are negligible. It is no audit, but tells early stopping
         which epochs may count."""
         return self._calls >= _FEWEST_CALLS and self._recent < _NEAR
-
-    def flow(self, num_nodes: int) -> IndependenceFlow:
-        """For Lightning modules that move a table's rows directly, and so need no weight.
-
-        Args:
-            num_nodes: The table's rows, which must be those of the metadata.
-        """
-        check_length(self._attributes, num_nodes, "the model")
-        return IndependenceFlow(self._attributes, self._contrasts)
 
     @torch.compiler.disable  # its sample and its state depend on the data
     def forward(self, z: Tensor, n_id: Tensor | None = None) -> Tensor:

@@ -1,6 +1,6 @@
 """The audit of a cleaned model, beside the same model before the removal."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar
 
@@ -13,22 +13,23 @@ from torch_geometric_fair.audit.giveaways import find_giveaways
 from torch_geometric_fair.audit.knowledge_graph import ranking_utility
 from torch_geometric_fair.audit.leanings import Leaning, leanings
 from torch_geometric_fair.audit.report import AuditReport
+from torch_geometric_fair.audit.stand_ins import stand_ins
 from torch_geometric_fair.audit.study import Auditor, Comparison
 from torch_geometric_fair.datasets import KnowledgeGraph
-from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.metadata.groups import FEWEST_SHOWN
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.metrics.intervals import difference_interval
 from torch_geometric_fair.metrics.kge.candidate_scores import entity_vectors
 from torch_geometric_fair.metrics.kge.ranking import Ranks
 from torch_geometric_fair.metrics.probes.task_probe import as_task
+from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.pipelines.kge.report import KGEReport
 from torch_geometric_fair.pipelines.kge.sensitive import Sensitive
-from torch_geometric_fair.removal.batches import known_rows
 from torch_geometric_fair.settings.kge import KGESettings
 
 _MOST_GROUPS, _FEWEST_TO_NAME, _GIVEN_ANSWERS = 20, 20, 30
-_REMEDY = "Merge or drop rare values, or lower --dim."
+_COVERED = "the people in model.safetensors and embeddings.npz"
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,11 @@ class CleanedKGEReport(AuditReport):
         found = (gate.objection(each, max_auc) for each in new if each.finding == "leaks")
         return [*super()._objections(max_auc), *(f"On new entities: {o}" for o in found if o)]
 
+    def _leaks(self, limit: float) -> list[str]:
+        new = self.new_entities.after.attributes if self.new_entities else []
+        found = (gate.leak(each, limit) for each in new)
+        return [*super()._leaks(limit), *(f"On new entities: {each}" for each in found if each)]
+
     def _others(self) -> dict[str, Comparison]:
         task = f"Given “{self._settings.get('relation')}”"
         both = {task: self.given_task, "Among the new entities": self.new_entities}
@@ -115,14 +121,20 @@ class CleanedKGEReport(AuditReport):
 
 
 def compare(
-    study: Study, control: Any, model: Any, ranks: Ranks | None, plain: KGEReport
+    study: Study,
+    control: Any,
+    model: Any,
+    ranks: Ranks | None,
+    plain: KGEReport,
+    done: Removal,
+    again: Callable[[list[Attribute]], Tensor],
 ) -> CleanedKGEReport:
     graph, attributes, settings = study.graph, study.sensitive.attributes, study.settings
     degrees = np.bincount(graph.train[:, ::2].flatten(), minlength=graph.num_nodes)
     auditor = Auditor(attributes, settings.seed, study.progress, settings.max_rows, degrees=degrees)
     matrices = [entity_vectors(each) for each in (control, model)]
     both = [rank_triples(control, study.test, graph.triples), ranks] if ranks else []
-    about = known_rows(attributes)[study.test[:, ::2]].any(dim=1)
+    about = any_known(attributes)[study.test[:, ::2]].any(dim=1)
     known: Any = [
         ranking_utility(Ranks(each.head[about], each.tail[about]), study.test[about], degrees)
         for each in (both if about.any() else [])
@@ -132,6 +144,7 @@ def compare(
         before, after = (auditor.study(matrix, rows=rows) for matrix in matrices)
         return Comparison(after, before)
 
+    unknown = stand_ins(auditor, matrices[0], again, study.sensitive.people)
     leaning: list[Leaning] = []
     given, shown, new = None, dict(plain.settings), None
     if settings.task is not None:
@@ -139,7 +152,7 @@ def compare(
         has_answer, leaning = _task(study, settings.task, [control, model])
         auditor.task = as_task(has_answer, graph.num_nodes)
         given = compared(replace(auditor, given=_as_given(has_answer, shown["relation"])))
-    if study.is_new is not None and (study.is_new & known_rows(attributes)).any():
+    if study.is_new is not None and (study.is_new & any_known(attributes)).any():
         new = compared(auditor, study.is_new)
     before, after = (
         auditor.study(matrix, auditor.utility(matrix, known=utility))
@@ -155,7 +168,9 @@ def compare(
         before,
         shown,
         plain.notes,
-        _wording=verdict.Wording("model.safetensors and embeddings.npz", None, _REMEDY),
+        _wording=verdict.Wording(_COVERED, None, verdict.remedy("kge", done), are_all_people=False),
+        _stand_ins=unknown,
+        _removal=done,
         _leanings=leaning,
         plain=plain,
         test_before=both[0].to_dict() if both else None,
@@ -186,7 +201,7 @@ def _groups(
     test: Tensor, attributes: list[Attribute], both: list[Ranks]
 ) -> Iterator[dict[str, Any]]:
     before, after = ((1 / each.head + 1 / each.tail) / 2 for each in both)
-    members: list[tuple[Any, Any, Tensor]] = [(None, None, known_rows(attributes))]
+    members: list[tuple[Any, Any, Tensor]] = [(None, None, any_known(attributes))]
     for each in attributes:
         values, sizes = each.values[each.known].unique(return_counts=True)
         largest = values[torch.argsort(-sizes, stable=True)[:_MOST_GROUPS]].tolist()

@@ -6,16 +6,19 @@ from pathlib import Path
 
 import polars as pl
 import torch
+from torch import Tensor
 
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.io.vectors.writing import check_ids, write_formats
+from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.metrics import rank_triples
-from torch_geometric_fair.metrics.kge.candidate_scores import scored_vectors
+from torch_geometric_fair.metrics.kge.candidate_scores import entity_vectors, scored_vectors
+from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.pipelines.kge.comparison import CleanedKGEReport, Study, compare
 from torch_geometric_fair.pipelines.kge.facts import write_facts
-from torch_geometric_fair.pipelines.kge.removal import remove, remove_again
+from torch_geometric_fair.pipelines.kge.removal import Cleaning
 from torch_geometric_fair.pipelines.kge.report import KGEReport
 from torch_geometric_fair.pipelines.kge.sensitive import take_sensitive
 from torch_geometric_fair.pipelines.kge.splits import graph_warnings, sample, with_all_splits
@@ -23,6 +26,7 @@ from torch_geometric_fair.pipelines.kge.training import Training, new_model
 from torch_geometric_fair.pipelines.kge.update import Earlier
 from torch_geometric_fair.settings.kge import FEWEST_RANKED, HOLDOUT, SCORES_PER_SPLIT, KGESettings
 from torch_geometric_fair.utils.errors import InputError, noting_doubts
+from torch_geometric_fair.utils.names import spellings
 
 
 def embed_knowledge_graph(
@@ -32,6 +36,7 @@ def embed_knowledge_graph(
     progress: bool = False,
     earlier: Earlier | None = None,
     labels: Mapping[str, str] | None = None,
+    max_auc: float | None = None,
 ) -> KGEReport | CleanedKGEReport:
     notes, triples_read = list(read.notes), len(read.train)
     if earlier:
@@ -42,6 +47,8 @@ def embed_knowledge_graph(
     )
     if sensitive:
         read, notes = sensitive.graph, [*notes, *sensitive.notes]
+        settings = settings.with_defaults(debias="nonlinear")
+        removal = Removal.named(settings.debias, sensitive.attributes, max_auc, settings.seed)
     if settings.task is not None:
         if not sensitive or settings.task in sensitive.dropped:
             raise InputError("--task needs --sensitive, and must name another relation")
@@ -70,11 +77,14 @@ def embed_knowledge_graph(
         else:
             training.run("Training")
         is_new = earlier.new_rows(graph)["node_"] if earlier else None
-        if sensitive and earlier and is_new is not None:
-            is_clean = set(earlier.named.removed) == set(settings.sensitive or ())
-            control = remove_again(training, sensitive.attributes, is_new, is_clean)
-        elif sensitive:
-            control = remove(training, sensitive.attributes)
+        if sensitive and removal:
+            cleaning, start = Cleaning(sensitive.people, is_new), training.fork()
+            done = cleaning.run(training, sensitive.attributes, removal)
+
+            def again(told: list[Attribute]) -> Tensor:
+                cleaning.run(other := start.fork(), told, done)
+                return entity_vectors(other.model)
+
         ranks = {s: rank_triples(model, t, graph.triples) for s, t in ranked.items() if len(t)}
         scores = {split: each.to_dict() for split, each in ranks.items()}
         notes.append("model.facts.private.parquet holds the triples, so keep it to yourself.")
@@ -93,7 +103,9 @@ def embed_knowledge_graph(
             study = Study(
                 graph, sensitive, settings, labels or {}, ranked["test"], is_new, progress
             )
-            report = compare(study, control, model, ranks.get("test"), plain)
+            report = compare(
+                study, cleaning.control(start), model, ranks.get("test"), plain, done, again
+            )
         write_formats(stage, ids, scored_vectors(model).numpy(), settings.formats)
         named = NamedModel(model, graph.entities, graph.relations, removed=settings.sensitive or ())
         named.save(stage / "model.safetensors")
@@ -106,13 +118,16 @@ def _with_earlier_removal(
     settings: KGESettings, earlier: Earlier, read: KnowledgeGraph, notes: list[str]
 ) -> KGESettings:
     """An update must not bring back what was removed."""
-    forgotten = [name for name in earlier.named.removed if name not in (settings.sensitive or ())]
-    for name in forgotten:
-        if name not in read.relations:
+    forgotten = [
+        name for name in earlier.named.removed if not spellings(name, settings.sensitive or ())
+    ]
+    for place, name in enumerate(forgotten):
+        if not (found := spellings(name, read.relations)):
             raise InputError(
                 f"the model of --from was cleaned of {name!r}, and new entities would reveal it; "
                 "give that relation's triples too"
             )
+        forgotten[place] = read.relations[found[0]]
         notes.append(f"The earlier model was cleaned of “{name}”, so this one is too.")
     return replace(settings, sensitive=[*(settings.sensitive or ()), *forgotten] or None)
 

@@ -9,7 +9,7 @@ from torch_geometric_fair.io.triples.reading import COLUMNS
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.pipelines.kge.facts import as_numbers
 from torch_geometric_fair.utils.errors import InputError
-from torch_geometric_fair.utils.names import by_label
+from torch_geometric_fair.utils.names import by_label, spellings
 
 OPEN = -1
 
@@ -26,7 +26,7 @@ def numbered_queries(asked: pl.DataFrame, named: NamedModel, labels: Mapping[str
         kind, names = ("relation", named.relations) if place == 1 else ("entity", named.entities)
         rows = ((numbers[:, place] < 0) & ~is_open[:, place]).nonzero()[:, 0]
         unknown = asked[column].gather(rows.numpy()).to_list()
-        if place == 1 and (removed := set(unknown) & set(named.removed)):
+        if place == 1 and (removed := [n for n in named.removed if spellings(n, unknown)]):
             raise InputError(f"the model was cleaned of {removed.pop()!r}, and cannot predict it")
         found = by_label(unknown, names, labels, f"the model has no {kind}")
         numbers[rows, place] = numbers.new_tensor(found)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.metadata.relation_classes import SEVERAL, classes_of
+from torch_geometric_fair.mixing.people import among_entities
 from torch_geometric_fair.pipelines.kge.facts import SPLITS
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.names import spellings
@@ -37,7 +38,8 @@ def take_sensitive(
         graph.answers(name)  # refuses an unknown name
         own = torch.isin(triples[:, 1], torch.tensor(spellings(name, graph.relations)))
         pairs, title = triples[own, ::2], labels.get(name, name)
-        alike = _alike(triples[~torch.isin(triples[:, ::2], pairs[:, 1]).any(dim=1)], pairs, size)
+        others = triples[~torch.isin(triples[:, ::2], pairs[:, 1]).any(dim=1)]
+        alike = among_entities(others, torch.zeros_like(people).index_fill(0, pairs[:, 0], True))
         forward, backward = (
             _copies(each, pairs, alike) & ~own for each in (triples, triples.flip(1))
         )
@@ -75,17 +77,6 @@ def take_sensitive(
 
 def _holds(triples: Tensor, pairs: Tensor, size: int) -> Tensor:
     return torch.isin(triples[:, 0] * size + triples[:, 2], pairs[:, 0] * size + pairs[:, 1])
-
-
-def _alike(triples: Tensor, pairs: Tensor, size: int) -> Tensor:
-    """Marks the entities that play the same roles, as heads or tails, as those with a value."""
-    has_value = torch.zeros(size).index_fill(0, pairs[:, 0], 1)
-    ends = [(2 * triples[:, 1] + side) * size + triples[:, 2 * side] for side in (0, 1)]
-    keys = torch.cat(ends).unique()
-    role, entity = keys // size, keys % size
-    share = role.bincount(has_value[entity]) / role.bincount()
-    likeness = entity.bincount(share[role], size) / entity.bincount(minlength=size)
-    return likeness >= likeness[has_value > 0].nanmedian() / 2
 
 
 def _copies(triples: Tensor, pairs: Tensor, is_person: Tensor) -> Tensor:

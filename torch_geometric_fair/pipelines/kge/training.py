@@ -11,6 +11,7 @@ from torch import Tensor
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.lightning import KGEDataModule, KGEModule
 from torch_geometric_fair.lightning.core.quiet_fit import ValidateEvery, fit
+from torch_geometric_fair.lightning.core.row_adagrad import STILL
 from torch_geometric_fair.metrics.kge.descriptions import describe, description_of
 from torch_geometric_fair.settings import kge as usual
 from torch_geometric_fair.settings.kge import KGESettings
@@ -21,7 +22,6 @@ from torch_geometric_fair.utils.memory import check_memory
 _TRIPLES_PER_VALIDATION = 500_000
 # Past the cache, fetching a negative costs more than scoring it, so more triples share each.
 _MANY_ENTITIES, _GROUP, _LARGE_GROUP = 200_000, 4, 16
-_STILL = 1e30  # as an Adagrad sum, it makes a row's steps vanish in rounding
 
 Held = dict[str, Tensor]  # masks of the rows that must not move, for "node_" and "rel_"
 
@@ -61,12 +61,12 @@ class _Sums(pl.Callback):
                 sums.copy_(first)
             for prefix, rows in self._held.items():
                 if name.startswith(prefix):
-                    sums[rows] = _STILL
+                    sums[rows] = STILL
 
     def on_train_end(self, trainer: Any, module: Any) -> None:
         for name, parameter in module.model.named_parameters():
             sums = trainer.optimizers[0].sums(parameter)
-            self._sums[name] = sums.where(sums < _STILL, self._sums[name].to(sums))
+            self._sums[name] = sums.where(sums < STILL, self._sums[name].to(sums))
 
     def state_dict(self) -> dict[str, Any]:
         return dict(self._sums)

@@ -1,5 +1,6 @@
 """A recommender's lists beside those of its twin without removal, and of two baselines."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ from torch_geometric_fair.audit.lists.study import MOST_SOURCES, ListAuditor, Li
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.metadata.groups import Groups, groups_of
 from torch_geometric_fair.metrics.links import baselines
-from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
+from torch_geometric_fair.metrics.links.top_targets import Lists, dot_products
+from torch_geometric_fair.mixing.lists import Balancer
+from torch_geometric_fair.mixing.secret import Secret
 from torch_geometric_fair.pipelines.recommend.interactions import Interactions
 from torch_geometric_fair.pipelines.recommend.training import Vectors
-from torch_geometric_fair.utils.pairs import column_lengths, with_loops
+from torch_geometric_fair.utils.pairs import Pairs, column_lengths, with_loops
 
 
 class Comparison:
@@ -48,9 +52,37 @@ class Comparison:
             settings.seed,
         )
 
+    def balanced(
+        self, tested: Vectors, final: Vectors, cells: np.ndarray, limit: float
+    ) -> list[Vectors]:
+        """``cells`` has a class for each source with an edge."""
+        auditor, linked = self.auditor, np.flatnonzero(final.linked_sources)
+
+        def fitted(vectors: Vectors, seen: Pairs) -> Vectors:
+            tiles = dot_products(vectors.sources, vectors.targets)
+
+            def for_all(offsets: Offsets) -> Offsets:
+                groups = np.full(len(vectors.sources), offsets.tables.shape[1] - 1)
+                groups[linked] = offsets.groups
+                return offsets._replace(groups=groups)
+
+            def make(offsets: Offsets, k: int) -> Lists:
+                return lists_with(for_all(offsets), tiles, linked, seen, k, vectors.linked_targets)
+
+            secret = Secret(auditor.seed, cells, seen.indices)
+            balancer = Balancer(make, seen.shape[1], min(auditor.k, seen.shape[1]), secret)
+            return replace(
+                vectors, offsets=for_all(balancer(vectors.sources[linked], cells, limit))
+            )
+
+        last = fitted(final, auditor.seen)
+        return [last if tested is final else fitted(tested, auditor.seen_in_test), last]
+
     def of_model(self, tested: Vectors, final: Vectors) -> ListStudy:
         first, second = (
-            Ranker(dot_products(each.sources, each.targets), each.linked_targets)
+            Ranker(
+                dot_products(each.sources, each.targets), each.linked_targets, offsets=each.offsets
+            )
             for each in (tested, final)
         )
         study = self.auditor.study(first, second, self._final.linked_sources)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pytorch_lightning as pl
 import torch
 from torch import Tensor
 from torch.nn import Embedding
@@ -13,10 +14,10 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric_fair.lightning import LinkPredictorDataModule, LinkPredictorModule
 from torch_geometric_fair.lightning.core.keep_best import KeepBest
 from torch_geometric_fair.lightning.core.quiet_fit import fit
+from torch_geometric_fair.lightning.core.row_adagrad import STILL
 from torch_geometric_fair.lightning.links.batch import NUM_NEGATIVES, BatchMaker
-from torch_geometric_fair.metadata.attributes import Attribute, stack_values
-from torch_geometric_fair.metadata.encoding import covered_rows
-from torch_geometric_fair.nn import IndependencePenalty
+from torch_geometric_fair.metadata.attributes import Attribute, any_known
+from torch_geometric_fair.metrics.links.offsets import Offsets
 from torch_geometric_fair.pipelines.recommend.interactions import Interactions
 from torch_geometric_fair.settings.recommend import (
     LARGE_REGULARIZATIONS,
@@ -37,6 +38,13 @@ class Vectors:
     newcomer: np.ndarray
     linked_sources: np.ndarray
     linked_targets: np.ndarray
+    offsets: Offsets | None = None
+
+
+class _HoldSources(pl.Callback):
+    def on_train_start(self, trainer: Any, module: Any) -> None:
+        sums = trainer.optimizers[0].sums(module.encoder.weight)
+        sums[trainer.datamodule.sides.sources] = STILL
 
 
 class _TwoRoles(LinkPredictorDataModule):
@@ -69,6 +77,8 @@ class TableTrainer:
         self._has_row = self._linked(np.full(data.liked.shape[1], True))
         self._places = [(each.cumsum() - 1).astype(np.int32) for each in self._has_row]
         self.attributes = [each.select(torch.from_numpy(self._has_row[0])) for each in attributes]
+        self._num_sources = int(self._has_row[0].sum())
+        self._has_two_roles = data.is_one_sided and settings.debias != "none"
         self._is_small = data.liked.shape[1] <= SMALL_GRAPH
         self.regularization, self.epochs = settings.regularization, settings.epochs
         self.validation_ndcg: float | None = None
@@ -90,28 +100,34 @@ class TableTrainer:
         self.validation_ndcg = best if is_validated else None
         return table
 
-    def extended(self, table: Tensor, kept: np.ndarray) -> tuple[Tensor, LinkPredictorDataModule]:
-        """The table from which training goes on with more edges, and those edges."""
+    def extended(self, table: Tensor, kept: np.ndarray) -> Tensor:
+        """The table from which training goes on with more edges."""
         if self._data.times is not None:  # later edges bring new nodes, which need a fresh start
             options = {"regularization": self.regularization}
             module = self._fit(None, self._feed(kept), self.epochs, "Training", **options)
             table = module.encoder.weight.detach()
-        if not self._data.is_one_sided or self._settings.debias == "none":
-            return table, self._feed(kept)
-        size = int(self._has_row[0].sum())
-        feed = _TwoRoles(self._index(kept), size, self._settings.seed)
-        return table.repeat(2 * size // len(table), 1), feed
+        return (
+            table.repeat(2 * self._num_sources // len(table), 1) if self._has_two_roles else table
+        )
 
     def carry_on(
-        self, table: Tensor, feed: LinkPredictorDataModule, debias: str, label: str
+        self, table: Tensor, kept: np.ndarray, label: str, callbacks: Any = (), **options: Any
     ) -> Tensor:
-        options = {"regularization": self.regularization, "lr": _FURTHER_RATE * self._settings.lr}
-        if debias == "monet":
-            options["monet"] = self.attributes
-        elif debias == "nonlinear":
-            options["independence"] = IndependencePenalty(self.attributes, seed=self._settings.seed)
-        module = self._fit(table, feed, 12 if self._is_small else 2, label, **options)
+        feed = (
+            self._feed(kept)
+            if not self._has_two_roles
+            else _TwoRoles(self._index(kept), self._num_sources, self._settings.seed)
+        )
+        options |= {"regularization": self.regularization, "lr": _FURTHER_RATE * self._settings.lr}
+        module = self._fit(table, feed, 12 if self._is_small else 2, label, callbacks, **options)
         return module.encoder.weight.detach()
+
+    def around(self, sources: Tensor, table: Tensor, kept: np.ndarray) -> Tensor:
+        """The table with these sources, to which the targets are fitted again."""
+        table = torch.cat([sources, table[len(sources) :]])
+        table = self.carry_on(table, kept, "Adapting the targets", [_HoldSources()])
+        table[: len(sources)] = sources
+        return table
 
     def _index(self, kept: np.ndarray) -> Tensor:
         ends = [self._places[side][self._data.liked[side, kept]] for side in (0, 1)]
@@ -132,18 +148,18 @@ class TableTrainer:
         )
 
     def source_rows(self, table: Tensor) -> Tensor:
-        return table[: int(self._has_row[0].sum())]
+        return table[: self._num_sources]
 
     def vectors(self, table: Tensor, kept: np.ndarray) -> Vectors:
         own, linked = self.source_rows(table), self._linked(kept)
         # The groups' common mean, so that the whole file stays uncorrelated with the attribute.
-        counted = covered_rows(stack_values(self.attributes)) if self.attributes else slice(None)
+        counted = any_known(self.attributes) if self.attributes else slice(None)
         newcomer = own[counted].double().mean(dim=0).float().numpy()
         sources = np.where(linked[0][:, None], own.numpy()[self._places[0]], newcomer)
         if len(own) == len(table):
-            return Vectors(sources, sources, newcomer, *linked)
+            return Vectors(sources, sources, newcomer, linked[0], linked[1])
         targets = table[len(own) :].numpy()[self._places[1]] * linked[1][:, None]
-        return Vectors(sources, targets, newcomer, *linked)
+        return Vectors(sources, targets, newcomer, linked[0], linked[1])
 
     def _linked(self, kept: np.ndarray) -> list[np.ndarray]:
         data = self._data

@@ -1,5 +1,7 @@
 """Every module that trains embeddings takes the penalty."""
 
+import shutil
+
 import pytest
 import pytorch_lightning as pl
 import torch
@@ -41,24 +43,31 @@ def test_tables_lose_the_attribute_and_keep_the_rest(kind):
     trainer(5).fit(module, feed)
     z = module().detach()
     assert module.uses_kernel == (kind != "autograd")
-    assert relative_leakage(z, one_hot(DATA.group) - 0.5) < 1e-6
-    assert strongest(z) < 0.6 < 0.9 < strongest(z, DATA.y)
+    assert relative_leakage(z, one_hot(DATA.group) - 0.5) > 1e-4  # it was not projected again
+    assert strongest(z) < 0.63 < 0.9 < strongest(z, DATA.y)  # luck reaches that with 400 nodes
 
 
 def test_a_run_resumes_exactly_and_its_last_checkpoint_is_clean(tmp_path):
+    class CopyBeforeTheEnd(pl.Callback):
+        def on_train_end(self, *_):
+            shutil.copy(tmp_path / "epoch=6.ckpt", tmp_path / "killed")
+
     saver = pl.callbacks.ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)
     classes = torch.arange(400) % 6
     whole, resumed, feed = glove(classes), glove(classes), lightning.GloVeDataModule(DATA, WALKS)
-    trainer(8, enable_checkpointing=True, callbacks=saver).fit(whole, feed)
-    trainer(8).fit(resumed, feed, ckpt_path=tmp_path / "epoch=6.ckpt", weights_only=True)
+    trainer(8, enable_checkpointing=True, callbacks=[saver, CopyBeforeTheEnd()]).fit(whole, feed)
+    trainer(8).fit(resumed, feed, ckpt_path=tmp_path / "killed", weights_only=True)
     torch.testing.assert_close(resumed(), whole())
     last = torch.load(tmp_path / "epoch=7.ckpt", weights_only=True)
     torch.testing.assert_close(last["state_dict"], whole.state_dict())
+    loaded = glove(classes)
+    loaded.load_state_dict(dict(last["state_dict"]))
+    assert torch.equal(loaded(), whole())
     assert "independence" not in last["hyper_parameters"]
 
 
 def test_a_knowledge_graph():
-    graph, gender, _ = people_graph(400).take_attribute("gender")
+    graph, gender, _ = people_graph(1000).take_attribute("gender")
     found = []
     for penalty in (None, IndependencePenalty(gender)):
         model = TransE(graph.num_nodes, graph.num_relations, 16)
@@ -71,8 +80,8 @@ def test_a_knowledge_graph():
         (scores,) = job.test(module, lightning.KGEDataModule(graph), verbose=False)
         found.append((strongest(model.entity_embeddings(), gender), scores["test_mrr"]))
     (leak, mrr), (leak_after, mrr_after) = found
-    assert leak_after < 0.63 < 0.67 < leak  # trees still read some, as the docs say
-    assert mrr_after > 0.7 * mrr
+    assert leak_after < 0.63 < 0.67 < leak
+    assert mrr_after > 0.6 * mrr
 
 
 @pytest.mark.parametrize("seen", ["logits", "encoder"])

@@ -1,0 +1,1 @@
+"""The removal, as the commands do it with default settings."""

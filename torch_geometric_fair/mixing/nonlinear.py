@@ -1,0 +1,119 @@
+"""Rounds of steps, until the removal's own probes are at chance. Nothing is proved."""
+
+import numpy as np
+import torch
+
+from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.metadata.contrasts import Contrasts
+from torch_geometric_fair.mixing import geometry, steps
+from torch_geometric_fair.mixing.check import Check, Findings
+from torch_geometric_fair.mixing.classes import classes_of
+from torch_geometric_fair.mixing.secret import Secret
+
+ROUNDS, _ROW_ROUNDS = 12, 1_000_000
+_SETTLED = 0.535  # going further costs more than it hides
+_STRENGTH, _STRONGEST, _GAIN = 1.15, 1.6, 2.0  # of the decoys
+_LEANING = "neighbours 30 whitened", "features whitened", "second moments"
+_ROWS_PER_AXIS, _FEWEST_AXES, _LEAST_VARIANCE = 16, 16, 0.8
+_MANY_ROWS, _HOPELESS_AT_FIRST, _HOPELESS, _FAIR_TRIAL = 200_000, 0.75, 0.7, 3
+
+
+def mixed(
+    x: np.ndarray,
+    attributes: list[Attribute],
+    secret: Secret,
+    limit: float,
+    rounds: int,
+    may_give_up: bool,
+) -> tuple[np.ndarray, Findings]:
+    """The vectors in which least was found, which may be those of the input, and the findings.
+    Each row has some known attribute."""
+    generator, goal = secret.generator("steps"), min(limit, _SETTLED)
+    check, mixer = Check(attributes, generator), _Mixer(x, attributes, generator, goal)
+    if may_give_up and len(x) > _MANY_ROWS:  # too many for the rounds that small communities need
+        first = check(mixer.with_means_matched(x.copy()))
+        if first.excess(_HOPELESS_AT_FIRST, "neighbours") > 0:
+            return x, first
+    least = check(x)
+    if not np.ptp(x, axis=0).any():
+        return x, least
+
+    best, z, found = None, mixer.start(), None
+    for number in range(min(max(_ROW_ROUNDS // len(x), 1), rounds)):
+        moved = mixer.round(z.copy(), found)
+        mixer.learn(latest := check(moved, mixer.axes.T))
+        # Every round adds noise, so one that gained nothing is taken back.
+        if found is None or latest.total_excess(goal) < found.total_excess(goal):
+            z, found = moved, latest
+        if latest.excess(goal) < least.excess(goal):
+            best, least = moved, latest
+        is_hopeless = may_give_up and number >= _FAIR_TRIAL and least.excess(_HOPELESS) > 0
+        if least.excess(goal) <= 0 or is_hopeless:
+            break
+    return x if best is None else best @ mixer.axes.T + mixer.mean, least
+
+
+class _Mixer:
+    """It works along the principal axes."""
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        attributes: list[Attribute],
+        generator: np.random.Generator,
+        goal: float,
+    ) -> None:
+        self._x, self._generator, self._goal = x, generator, goal
+        self._columns = _orthonormal(Contrasts(attributes).columns(torch.arange(len(x))).numpy())
+        self._classes = [classes_of(each) for each in attributes]
+        self._strength, self._has_marks = _STRENGTH, False
+        variances, axes = geometry.axes(x)
+        self.mean, self.axes = x.mean(axis=0), axes[:, : _worth_keeping(variances, len(x))]
+        # Matched channels would be only half matched once they are projected again.
+        self._keeps_channels = self.axes.shape == axes.shape
+
+    def start(self) -> np.ndarray:
+        z = (steps.without_spikes(self._x, self._generator) - self.mean) @ self.axes
+        steps.pull_in_tails(z)
+        return self.with_means_matched(z)
+
+    def with_means_matched(self, z: np.ndarray) -> np.ndarray:
+        steps.match_means(z, self._columns, self._generator.permutation(self._columns))
+        return z
+
+    def round(self, z: np.ndarray, found: Findings | None) -> np.ndarray:
+        """Only the steps against what was ``found`` run. ``z`` is overwritten."""
+        generator, columns = self._generator, self._columns
+        if found is None or found.excess(self._goal, "second moments") > 0:
+            for classes in self._classes:
+                steps.match_covariances(z, classes, generator.permutation(len(z)))
+        if found and found.excess(self._goal, "neighbours") > 0:
+            for whiten in (False, True):
+                steps.mix_neighbours(z, columns, whiten)
+        for whiten in (False, True):
+            decoys = steps.scaled(generator.permutation(columns), z, self._strength)
+            steps.match_features(z, columns, decoys, whiten, self.axes, generator)
+        if not (self._has_marks and self._keeps_channels):
+            return z
+        z = z @ self.axes.T
+        for classes in self._classes:
+            steps.match_channels(z, classes, generator)
+        return z @ self.axes
+
+    def learn(self, found: Findings) -> None:
+        """Groups that mirror each other score below chance, and need stronger decoys."""
+        lean = np.mean([found.offsets[name] for name in _LEANING]) if found.offsets else 0
+        self._strength = float(np.clip(self._strength - _GAIN * lean, 1, _STRONGEST))
+        self._has_marks |= found.excess(self._goal, "channels") > 0
+
+
+def _worth_keeping(variances: np.ndarray, rows: int) -> int:
+    """Few rows in many dimensions cannot be mixed, and their thin directions are worth little."""
+    needed = np.searchsorted(variances.cumsum(), _LEAST_VARIANCE * variances.sum()) + 1
+    return max(rows // _ROWS_PER_AXIS, _FEWEST_AXES, int(needed))
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    variances, axes = geometry.axes(columns)
+    kept = variances > 1e-5 * variances[0]
+    return columns @ (axes[:, kept] / np.sqrt(variances[kept])).astype(np.float32)
