@@ -91,7 +91,7 @@ def test_a_leak_that_no_proof_covers_fails_the_command(
 @pytest.mark.parametrize("command", ["recommend"], indirect=True)
 @pytest.mark.parametrize("gate", [[], ["--max-auc", 0.65]])
 def test_lists_that_leak_fail_the_command(command, gate, monkeypatch, tmp_path, capsys):
-    def by_group(balancer, sources, cells, limit):
+    def by_group(balancer, sources, cells, is_known, limit):
         shape = 2, cells.max() + 2, balancer.num_targets
         return Offsets(cells, np.random.default_rng(0).normal(size=shape).astype(np.float32), 20)
 

@@ -22,7 +22,7 @@ _CANDIDATES = 4  # times the length of a list
 _PASSES, _SCORES, _ROUNDS, _DECOYS = 6, 6 * 10**10, 12, 7
 # As shares of the range of the candidates' scores. Shorter steps would end on ties.
 _FIRST_STEP, _STEPS = 0.1, (0.004, 0.2)
-_REGION_SIZES, _CHECKED, _NEIGHBOURS, _MARGIN = (100, 50, 25, 12), 3000, 5, 0.01
+_REGION_SIZES, _CHECKED, _MARGIN = (100, 50, 25, 12), 2500, 0.04
 _STRENGTH = 1.05  # offsets never quite reach the decoy, which would leave the groups too alike
 
 
@@ -33,17 +33,27 @@ class Balancer:
     k: int
     secret: Secret
 
-    def __call__(self, sources: np.ndarray, cells: np.ndarray, limit: float) -> Offsets:
-        """``cells`` are the sources' classes."""
-        groups = _large_groups(cells)
-        best = self._fitted(groups, np.zeros_like(groups))
-        least = self._readable(best, groups)
+    def __call__(
+        self, sources: np.ndarray, classes: np.ndarray, is_known: np.ndarray, limit: float
+    ) -> Offsets:
+        """Sources whose class is only a guess are balanced and checked among themselves."""
+        groups, parts = _large_groups(classes), np.unique(is_known, return_inverse=True)[1]
+
+        def readable(offsets: Offsets) -> float:
+            targets = self.lists_with(offsets, self.k).targets.numpy()
+            rows = self.secret.order("checked", len(groups))
+            samples = (rows[((groups >= 0) & (parts == part))[rows]][:_CHECKED] for part in (0, 1))
+            return max(_readable(targets[each], groups[each]) for each in samples)
+
+        least = readable(best := self._fitted(groups, parts))
         for size in _REGION_SIZES:
             rows = 2 * len(groups) / size * (groups.max() + 1)
             if least <= limit - _MARGIN or rows * self.num_targets > _MOST_OFFSETS:
                 break
-            other = self._fitted(groups, geometry.regions(sources, size))
-            if (left := self._readable(other, groups)) < least:
+            regions = np.zeros_like(parts)
+            for members in geometry.members(parts):
+                regions[members] = regions.max() + 1 + geometry.regions(sources[members], size)
+            if (left := readable(other := self._fitted(groups, regions - 1))) < least:
                 best, least = other, left
         return best
 
@@ -61,31 +71,29 @@ class Balancer:
         tables[1] += exposure.evening(self.lists_with(offsets, k), np.linspace(2, 0.1, k), steps)
         return offsets
 
-    def _readable(self, offsets: Offsets, groups: np.ndarray) -> float:
-        """By a vote of the most similar lists, for the group that is furthest beyond luck."""
-        rows = self.secret.order("checked", len(groups))
-        rows = rows[groups[rows] >= 0][:_CHECKED]
-        if len(present := np.unique(own := groups[rows])) < 2:
-            return 0.5
-        targets = self.lists_with(offsets, self.k).targets.numpy()[rows]
-        row, place = np.nonzero(targets >= 0)
-        shape = len(rows), self.num_targets
-        x = scipy.sparse.csr_array(
-            (np.ones(len(row), np.float32), (row, targets[row, place])), shape
+
+def _readable(targets: np.ndarray, groups: np.ndarray) -> float:
+    """By kernel ridge regressions in three folds, for the group furthest beyond luck."""
+    present, sizes = np.unique(groups, return_counts=True)
+    if len(present) < 2:
+        return 0.5
+    row, place = np.nonzero(targets >= 0)
+    worths = 1 - 0.7 * np.arange(targets.shape[1], dtype=np.float32) / targets.shape[1]
+    values, shape = worths[place] / np.linalg.norm(worths), (len(targets), targets.max() + 2)
+    x = scipy.sparse.csr_array((values, (row, targets[row, place])), shape)
+    shared, members, aucs = (x @ x.T).toarray(), groups[:, None] == present, []
+    centred = members - members.mean(axis=0)
+    for kernel in (shared, shared**3):
+        scores = np.empty(centred.shape)
+        for fold in (np.arange(len(groups)) % 3 == number for number in range(3)):
+            ridged = kernel[np.ix_(~fold, ~fold)] + np.eye((~fold).sum())
+            learned = centred[~fold] - centred[~fold].mean(axis=0)
+            scores[fold] = kernel[np.ix_(fold, ~fold)] @ np.linalg.solve(ridged, learned)
+        aucs.append(
+            [auc_with_influence(*each)[0] for each in zip(scores.T, members.T, strict=True)]
         )
-        shared = (x @ x.T).toarray()
-        np.fill_diagonal(shared, -1)
-        nearest = np.argpartition(-shared, _NEIGHBOURS)[:, :_NEIGHBOURS]
-        weights = np.take_along_axis(shared, nearest, axis=1) ** 2
-        votes = [
-            (weights * ((own[nearest] == each) - np.mean(own == each))).sum(axis=1)
-            for each in present
-        ]
-        pairs = zip(votes, present, strict=True)
-        aucs = np.array([auc_with_influence(vote, own == each)[0] for vote, each in pairs])
-        sizes = np.bincount(own)[present]
-        luck = (1 / sizes + 1 / (len(own) - sizes)) ** 0.5 * np.log(len(sizes) - 1) ** 0.5 / 2
-        return 0.5 + float((np.abs(aucs - 0.5) - luck).max())
+    luck = ((1 / sizes + 1 / (len(groups) - sizes)) * np.log(len(sizes) - 1)) ** 0.5 / 2
+    return 0.5 + float((np.abs(np.array(aucs) - 0.5) - luck).max())
 
 
 class _Exposure:

@@ -25,7 +25,7 @@ from torch_geometric_fair.metrics.link_prediction import hold_out_edges
 from torch_geometric_fair.mixing.people import among_nodes
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.pipelines.embed_memory import check_fits
-from torch_geometric_fair.pipelines.embedder import Embedder
+from torch_geometric_fair.pipelines.embedder import Embedder, off_centre
 from torch_geometric_fair.settings.audit import AuditSettings
 from torch_geometric_fair.settings.embed import EmbedSettings
 from torch_geometric_fair.utils.errors import noting_doubts
@@ -71,7 +71,10 @@ def embed(
         people = among_nodes(edges.index, any_known(attributes))
 
     def cleaned(vectors: Tensor, kept: np.ndarray, told: list[Attribute]) -> Any:
-        return removal(vectors, told, people, edges.index[:, kept]) if removal else (vectors, None)
+        if removal is None:
+            return vectors, None
+        vectors, done = removal(vectors, told, people, edges.index[:, kept])
+        return off_centre(vectors) if settings.is_skip_gram else vectors, done
 
     def again(told: list[Attribute]) -> Tensor:
         if removal:

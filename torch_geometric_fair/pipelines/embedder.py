@@ -27,6 +27,8 @@ from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
 Feed = GloVeDataModule | SkipGramDataModule
 
+_SHARED_OFFSET = 0.7  # of the vectors' spread
+
 
 @dataclass(frozen=True)
 class Embedder:
@@ -95,3 +97,15 @@ class Embedder:
             return vectors
         span = geometry.span  # smoothing brings the attribute back
         return project(vectors, span.basis, span.dual, settings.strength, training=False)
+
+
+def off_centre(vectors: Tensor) -> Tensor:
+    """Adds one constant vector, in the direction of least variance, which reveals nothing.
+
+    Plain skip-gram puts each group far from the origin, where a cosine behaves like a distance.
+    Centred, popular nodes are short, and their cosines are mostly noise.
+    """
+    sample = vectors[:: len(vectors) // 100_000 + 1].double()
+    variances, axes = torch.linalg.eigh(torch.atleast_2d(sample.T.cov()))
+    outward = axes[:, 0] if axes[:, 0] @ sample.mean(dim=0) >= 0 else -axes[:, 0]
+    return vectors + (_SHARED_OFFSET * variances.sum().sqrt() * outward).float()

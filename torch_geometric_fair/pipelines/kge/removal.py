@@ -36,12 +36,14 @@ class Cleaning:
                 with suppress(InputError):
                     _clean(training, attributes, new, rough)
             return _clean(training, attributes, self.people, removal)
-        # The unknown are guessed from the known, so they go first while those still show it.
+        # The unknown are guessed from the known, so they go first, while those still show it.
+        # They are then held, as training would bring back what no later guess could find.
+        known = any_known(attributes)
         for turn in range(_TURNS):
             with suppress(InputError):  # too few people are left to the last step
                 quick = replace(rough, rounds=_TURN_ROUNDS, seed=removal.seed + turn + 1)
-                _clean(training, attributes, any_known(attributes) if turn else self.people, quick)
-            training.carry_on("Removing", _SHARE, _RATE)
+                _clean(training, attributes, known if turn else self.people, quick)
+            training.carry_on("Removing", _SHARE, _RATE, {"node_": self.people & ~known})
         done = _clean(training, attributes, self.people, removal)
         training.carry_on("Adapting", _SHARE, _RATE, {"node_": self.people})
         return done

@@ -53,9 +53,14 @@ class Comparison:
         )
 
     def balanced(
-        self, tested: Vectors, final: Vectors, cells: np.ndarray, limit: float
+        self,
+        tested: Vectors,
+        final: Vectors,
+        classes: np.ndarray,
+        is_known: np.ndarray,
+        limit: float,
     ) -> list[Vectors]:
-        """``cells`` has a class for each source with an edge."""
+        """There is a class for each source with an edge."""
         auditor, linked = self.auditor, np.flatnonzero(final.linked_sources)
 
         def fitted(vectors: Vectors, seen: Pairs) -> Vectors:
@@ -69,10 +74,11 @@ class Comparison:
             def make(offsets: Offsets, k: int) -> Lists:
                 return lists_with(for_all(offsets), tiles, linked, seen, k, vectors.linked_targets)
 
-            secret = Secret(auditor.seed, cells, seen.indices)
+            secret = Secret(auditor.seed, classes, seen.indices)
             balancer = Balancer(make, seen.shape[1], min(auditor.k, seen.shape[1]), secret)
             return replace(
-                vectors, offsets=for_all(balancer(vectors.sources[linked], cells, limit))
+                vectors,
+                offsets=for_all(balancer(vectors.sources[linked], classes, is_known, limit)),
             )
 
         last = fitted(final, auditor.seen)

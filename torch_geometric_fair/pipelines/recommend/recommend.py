@@ -19,7 +19,7 @@ from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.io.tables.spreadsheet import write_csv
 from torch_geometric_fair.io.vectors.writing import check_ids, write_formats
 from torch_geometric_fair.lightning.links.split import hold_out
-from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.metadata.node_table import NodeAttributes
 from torch_geometric_fair.metadata.span import Span
 from torch_geometric_fair.mixing.remove import Removal, classes_and_cells
@@ -105,8 +105,11 @@ def recommend(
             )
         if removal:
             secret = Secret(settings.seed, sources.numpy())
-            cells = classes_and_cells(sources.numpy(), trainer.attributes, secret)[1]
-            tested, final = lists.balanced(tested, final, cells, min(removal.limit, LIMIT))
+            classes, _ = classes_and_cells(sources.numpy(), trainer.attributes, secret)
+            is_known = any_known(trainer.attributes).numpy()
+            tested, final = lists.balanced(
+                tested, final, classes, is_known, min(removal.limit, LIMIT)
+            )
         after = lists.of_model(tested, final)
         counts = _export(stage, data, final, lists, settings)
         counts |= {"best_epoch": trainer.epochs, "validation_ndcg@20": trainer.validation_ndcg}
