@@ -57,7 +57,10 @@ benchmark-%: $(ENV)
 	$(BIN)/python -m benchmarks.$(subst -,_,$*)
 
 benchmark-independence: $(ENV)
-	for part in run tables unseen cost; do $(BIN)/python -m benchmarks.independence.$$part || exit; done
+	for part in run unseen; do $(BIN)/python -m benchmarks.independence.$$part || exit; done
+
+benchmark-removal: $(ENV)
+	$(BIN)/python -m benchmarks.removal.run
 
 benchmark-kge: $(ENV)
 	for part in quality people against_pykeen; do $(BIN)/python -m benchmarks.kge.$$part || exit; done

@@ -1,1 +1,1 @@
-"""Non-linear removal during training, beside every other method."""
+"""The independence penalty, as a term in the loss of a training."""

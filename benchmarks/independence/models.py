@@ -1,7 +1,6 @@
-"""Each model, trained with ``debias`` as ``embed`` takes it, and the measure of its utility."""
+"""Each model, trained with or without the penalty, and the measure of its utility."""
 
 import numpy as np
-import polars as pl
 import torch
 import torch.nn.functional as F
 from sklearn.metrics import roc_auc_score
@@ -11,13 +10,8 @@ from torch_geometric.utils import to_torch_csr_tensor, to_undirected
 
 from benchmarks import common
 from benchmarks.independence.data import Graph
-from torch_geometric_fair.io.graphs.edge_list import EdgeList
-from torch_geometric_fair.lightning import AdversarialGloVeModule
-from torch_geometric_fair.metadata.attributes import as_attributes
 from torch_geometric_fair.metrics.link_prediction import hold_out_edges, link_auc
-from torch_geometric_fair.nn import GloVe, IndependencePenalty, MONETProjection
-from torch_geometric_fair.pipelines.embedder import Embedder
-from torch_geometric_fair.settings.embed import EmbedSettings
+from torch_geometric_fair.nn import IndependencePenalty, MONETProjection
 
 STEPS, BATCH = 200, 8192
 
@@ -25,28 +19,15 @@ STEPS, BATCH = 200, 8192
 class Links:
     """A tenth of the edges are held out."""
 
-    def __init__(self, graph: Graph, model: str, seed: int) -> None:
+    def __init__(self, graph: Graph, seed: int) -> None:
         edges, self.attributes = graph
         (self.groups,) = self.attributes.values()
         held = hold_out_edges(edges, len(self.groups), 0.1, seed)
         self.train_edges, self.test_edges = edges[:, ~held], edges[:, held]
-        self.model, self.seed = model, seed
+        self.seed = seed
 
     def train(self, debias: str) -> Tensor:
-        if self.model == "gcn":
-            return train_gcn(self.train_edges, self.groups, debias, self.seed)()
-        chosen = "none" if debias == "adversary" else debias
-        settings = EmbedSettings(model=self.model, debias=chosen, seed=self.seed)
-        settings = settings.with_debiasing(True).completed(len(self.groups))
-        edges = EdgeList(pl.int_range(len(self.groups), eager=True), self.train_edges, None, [])
-        embedder = Embedder(edges, as_attributes(self.groups), settings, False)
-        feed = embedder.count(np.full(self.train_edges.shape[1], True))
-        if debias != "adversary":
-            return embedder.train(feed, debias != "none", "")
-        torch.manual_seed(self.seed)
-        module = AdversarialGloVeModule(GloVe(len(self.groups), settings.dim), self.groups)
-        common.trainer(settings.epochs).fit(module, feed)
-        return module().detach()
+        return train_gcn(self.train_edges, self.groups, debias, self.seed)()
 
     def utility(self, z: Tensor) -> dict[str, float]:
         """By cosine within groups and overall; by distance, which has no origin, within groups."""
@@ -96,7 +77,7 @@ def train_gcn(edges, groups, debias, seed, features=None):
 class Ratings:
     """Matrix factorisation with the BPR loss. A fifth of the ratings are held out."""
 
-    def __init__(self, graph: Graph, model: str, seed: int) -> None:
+    def __init__(self, graph: Graph, seed: int) -> None:
         edges, self.attributes = graph
         held = np.random.default_rng(seed).random(edges.shape[1]) < 0.2
         self.train_edges, self.test_edges = (torch.from_numpy(edges[:, k]) for k in (~held, held))

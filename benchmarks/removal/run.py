@@ -29,7 +29,7 @@ from torch_geometric_fair.cli.main import main as pyg_fair
 FOLDER, SEEDS = common.OUT / "removal", range(3)
 GENDER, BLANK = "/people/person/gender", 0.4
 CASES = [*GRAPHS, *RATINGS, "ml-1m:blank", "ml-100k:provable", "ml-1m:provable", "fb15k-237"]
-CASES += ["blogs:monet", "blogs:provable", "blogs:deepwalk"]
+CASES += ["blogs:monet", "blogs:deepwalk", "blogs:recommend"]
 FLAGS = {"provable": "--debias provable", "monet": "--debias monet", "deepwalk": "--model deepwalk"}
 
 
@@ -62,6 +62,7 @@ def prepare(data: str, variant: str, seed: int, folder: Path) -> list:
     for name, table in (("edges", edges), ("nodes", nodes), ("judged", judged)):
         table.write_csv(folder / f"{name}.csv")
     command = ["recommend", "--bipartite"] if data in RATINGS else ["embed"]
+    command = ["recommend"] if variant == "recommend" else command
     command += [folder / "edges.csv", "--nodes", folder / "nodes.csv", "--sensitive", "group"]
     return command + FLAGS.get(variant, "").split()
 

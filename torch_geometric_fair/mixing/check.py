@@ -14,7 +14,7 @@ from torch_geometric_fair.mixing import geometry
 from torch_geometric_fair.mixing.classes import classes_of
 
 _SCORED_ROWS, _MOST_CLASSES, _FEWEST_MEMBERS, _FOLDS = 6000, 30, 10, 6
-_MARGIN, _BINS = 0.035, 24
+_SPREADS, _MARGINS, _BINS = (0.016, 0.03), (0.035, 0.01), 24
 _PAIRS, _FEWEST_SCORED = 10**9, 1500
 _NEIGHBOURS, _FEATURES, _TREES, _MOST_AXES = (1, 3, 10, 30), 600, 40, 256
 
@@ -40,8 +40,11 @@ class Findings:
         return np.array(chosen) - allowed
 
     def shows_at_most(self, limit: float) -> bool:
-        """With a margin, since a reader's probes may be stronger."""
-        return bool(self.offsets) and self.excess(limit - _MARGIN) <= 0
+        """With a margin, since a reader's probes may be stronger. On few rows, the luck of so
+        many probes is most of that margin already."""
+        if not self.offsets:
+            return False
+        return self.excess(limit - np.interp(self.spreads.min(), _SPREADS, _MARGINS)) <= 0
 
     @property
     def strongest(self) -> float:

@@ -46,7 +46,7 @@ class Balancer:
             return max(_readable(targets[each], groups[each]) for each in samples)
 
         least = readable(best := self._fitted(groups, parts))
-        for size in _REGION_SIZES:
+        for size in _REGION_SIZES if least > limit else ():  # regions cost utility
             rows = 2 * len(groups) / size * (groups.max() + 1)
             if least <= limit - _MARGIN or rows * self.num_targets > _MOST_OFFSETS:
                 break

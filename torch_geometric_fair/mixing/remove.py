@@ -94,6 +94,8 @@ class Removal:
         if self.left_by_mixing is None:
             return ""
         found = f"left an AUC of {self.left_by_mixing:.2f} for its own probes"
+        if self.left_by_mixing <= self.limit:
+            found += f", too near the limit of {self.limit:g}"
         if self.left_by_mixing == 0.5:
             found = "had too few nodes to check its result"
         return f"the non-linear removal {found}, so the provable removal took its place"

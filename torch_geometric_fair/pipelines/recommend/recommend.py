@@ -84,6 +84,9 @@ def recommend(
             sources, removal = removal(trainer.source_rows(plain[number]), told)
             return trainer.around(sources, plain[number], stages[number])
 
+        def again(told: list[Attribute]) -> Tensor:
+            return removal(sources, told)[0] if removal else trainer.source_rows(cleaned(-1, told))
+
         tables = plain
         if debias != "none":
             tables = [cleaned(n, trainer.attributes) for n in reversed(range(len(stages)))][::-1]
@@ -100,9 +103,7 @@ def recommend(
         if debias != "none":
             versions = list(map(trainer.vectors, plain, stages))
             before, study_before = lists.of_model(versions[0], versions[-1]), auditor.study(sources)
-            unknown = stand_ins(
-                auditor, sources, lambda told: trainer.source_rows(cleaned(-1, told))
-            )
+            unknown = stand_ins(auditor, sources, again)
         if removal:
             secret = Secret(settings.seed, sources.numpy())
             classes, _ = classes_and_cells(sources.numpy(), trainer.attributes, secret)
