@@ -91,11 +91,15 @@ def test_a_leak_that_no_proof_covers_fails_the_command(
 @pytest.mark.parametrize("command", ["recommend"], indirect=True)
 @pytest.mark.parametrize("gate", [[], ["--max-auc", 0.65]])
 def test_lists_that_leak_fail_the_command(command, gate, monkeypatch, tmp_path, capsys):
-    def by_group(balancer, sources, cells, is_known, limit):
-        shape = 2, cells.max() + 2, balancer.num_targets
-        return Offsets(cells, np.random.default_rng(0).normal(size=shape).astype(np.float32), 20)
+    def by_group(balancer, *_):
+        shape = 2, balancer.classes.max() + 2, balancer.num_targets
+        tables = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+        return Offsets(balancer.classes, tables, 20)
 
-    monkeypatch.setattr(Balancer, "__call__", by_group)
+    monkeypatch.setattr(Balancer, "fitted", by_group)
+    monkeypatch.setattr(
+        "torch_geometric_fair.pipelines.recommend.recommend.stand_ins", lambda *_: None
+    )
     assert status([*command, *gate], tmp_path / "out") == 1
     assert "A probe reads “gender” from the lists" in capsys.readouterr().err
     assert "The lists reveal" in json.loads((tmp_path / "out/report.json").read_text())["verdict"]

@@ -23,42 +23,55 @@ _PASSES, _SCORES, _ROUNDS, _DECOYS = 6, 6 * 10**10, 12, 7
 # As shares of the range of the candidates' scores. Shorter steps would end on ties.
 _FIRST_STEP, _STEPS = 0.1, (0.004, 0.2)
 _REGION_SIZES, _CHECKED, _MARGIN = (100, 50, 25, 12), 2500, 0.04
+_RETRIES = 3
 _STRENGTH = 1.05  # offsets never quite reach the decoy, which would leave the groups too alike
 
 
 @dataclass(frozen=True)
 class Balancer:
+    """Sources whose class is only a guess are balanced and checked among themselves."""
+
+    sources: np.ndarray
+    classes: np.ndarray
+    is_known: np.ndarray
     lists_with: Callable[[Offsets, int], Lists]  # of a given length
     num_targets: int
     k: int
     secret: Secret
 
-    def __call__(
-        self, sources: np.ndarray, classes: np.ndarray, is_known: np.ndarray, limit: float
-    ) -> Offsets:
-        """Sources whose class is only a guess are balanced and checked among themselves."""
-        groups, parts = _large_groups(classes), np.unique(is_known, return_inverse=True)[1]
-
-        def readable(offsets: Offsets) -> float:
-            targets = self.lists_with(offsets, self.k).targets.numpy()
-            rows = self.secret.order("checked", len(groups))
-            samples = (rows[((groups >= 0) & (parts == part))[rows]][:_CHECKED] for part in (0, 1))
-            return max(_readable(targets[each], groups[each]) for each in samples)
-
-        least = readable(best := self._fitted(groups, parts))
+    def search(self, limit: float) -> tuple[Offsets, int]:
+        """The offsets that its own probe reads least, and the size of their regions."""
+        best, best_size = self.fitted(), 0
+        least = self._readable(best)
+        for number in range(_RETRIES):  # near the limit, the decoy's own luck may be to blame
+            if abs(least - limit) < 1.5 * _MARGIN:
+                other = self.fitted(0, f"retry {number}")
+                best, least = min((best, least), (other, self._readable(other)), key=lambda e: e[1])
         for size in _REGION_SIZES if least > limit else ():  # regions cost utility
-            rows = 2 * len(groups) / size * (groups.max() + 1)
+            rows = 2 * len(self.classes) / size * min(self.classes.max() + 1, _MOST_GROUPS)
             if least <= limit - _MARGIN or rows * self.num_targets > _MOST_OFFSETS:
                 break
-            regions = np.zeros_like(parts)
-            for members in geometry.members(parts):
-                regions[members] = regions.max() + 1 + geometry.regions(sources[members], size)
-            if (left := readable(other := self._fitted(groups, regions - 1))) < least:
-                best, least = other, left
-        return best
+            if (left := self._readable(other := self.fitted(size))) < least:
+                best, best_size, least = other, size, left
+        return best, best_size
 
-    def _fitted(self, groups: np.ndarray, regions: np.ndarray) -> Offsets:
-        exposure, k = _Exposure(groups, regions, self.num_targets, self.secret), self.k
+    def _readable(self, offsets: Offsets) -> float:
+        targets, groups = (
+            self.lists_with(offsets, self.k).targets.numpy(),
+            _large_groups(self.classes),
+        )
+        rows = self.secret.order("checked", len(groups))
+        rows = rows[groups[rows] >= 0]
+        samples = (rows[self.is_known[rows] == part][:_CHECKED] for part in (False, True))
+        return max(_readable(targets[each], groups[each]) for each in samples)
+
+    def fitted(self, size: int = 0, draw: str = "") -> Offsets:
+        """In regions of up to ``size`` sources, or with 0 among all."""
+        groups, regions = _large_groups(self.classes), np.full(len(self.classes), -1)
+        for rows in geometry.members(self.is_known.astype(int)):
+            found = geometry.regions(self.sources[rows], size or len(rows))
+            regions[rows] = regions.max() + 1 + found
+        exposure, k = _Exposure(groups, regions, self.num_targets, self.secret.part(draw)), self.k
         tables = np.zeros((2, exposure.size // self.num_targets, self.num_targets), np.float32)
         offsets = Offsets(exposure.rows, tables, k)
         passes = int(np.clip(_SCORES // (len(groups) * self.num_targets), 1, _PASSES))

@@ -63,26 +63,25 @@ class Comparison:
         """There is a class for each source with an edge."""
         auditor, linked = self.auditor, np.flatnonzero(final.linked_sources)
 
-        def fitted(vectors: Vectors, seen: Pairs) -> Vectors:
-            tiles = dot_products(vectors.sources, vectors.targets)
+        def for_all(offsets: Offsets) -> Offsets:
+            groups = np.full(len(final.sources), offsets.tables.shape[1] - 1)
+            groups[linked] = offsets.groups
+            return offsets._replace(groups=groups)
 
-            def for_all(offsets: Offsets) -> Offsets:
-                groups = np.full(len(vectors.sources), offsets.tables.shape[1] - 1)
-                groups[linked] = offsets.groups
-                return offsets._replace(groups=groups)
+        def balancer(vectors: Vectors, seen: Pairs) -> Balancer:
+            tiles, width = dot_products(vectors.sources, vectors.targets), seen.shape[1]
 
             def make(offsets: Offsets, k: int) -> Lists:
                 return lists_with(for_all(offsets), tiles, linked, seen, k, vectors.linked_targets)
 
+            people = vectors.sources[linked], classes, is_known
             secret = Secret(auditor.seed, classes, seen.indices)
-            balancer = Balancer(make, seen.shape[1], min(auditor.k, seen.shape[1]), secret)
-            return replace(
-                vectors,
-                offsets=for_all(balancer(vectors.sources[linked], classes, is_known, limit)),
-            )
+            return Balancer(*people, make, width, min(auditor.k, width), secret)
 
-        last = fitted(final, auditor.seen)
-        return [last if tested is final else fitted(tested, auditor.seen_in_test), last]
+        offsets, size = balancer(final, auditor.seen).search(limit)
+        # The tested lists repeat the choice that was made for the written ones.
+        first = offsets if tested is final else balancer(tested, auditor.seen_in_test).fitted(size)
+        return [replace(tested, offsets=for_all(first)), replace(final, offsets=for_all(offsets))]
 
     def of_model(self, tested: Vectors, final: Vectors) -> ListStudy:
         first, second = (
