@@ -68,3 +68,13 @@ def test_the_verdict_opens_with_a_warning_about_another_space(run, files):
 def test_a_device_that_is_not_there_is_refused(refusal, files):
     people = "--nodes", files[2], "--sensitive", "team"
     assert "'cuda:99' cannot be used" in refusal("filter", files[1], *people, "--device", "cuda:99")
+
+
+def test_people_without_a_value_are_not_passed_over_when_too_few_can_stand_in(run, files, write):
+    remover, vectors, _ = files
+    removal.Provable().fit(sample(0), GROUP % 2).save(remover)
+    rows = "".join(f"{IDS[i]},{GROUP[i] % 2 if i < 260 else ''}\n" for i in range(300))
+    nodes = write("some.csv", "id,team\n" + rows)
+    report = run("apply", remover, vectors, "--nodes", nodes, "--sensitive", "team")
+    assert report["unknown"]["leakage"]["finding"] == "cannot tell"
+    assert "was hidden, the audit cannot tell" in report["verdict"]

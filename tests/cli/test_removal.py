@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.metrics.links.offsets import Offsets
-from torch_geometric_fair.mixing.lists import Balancer
+from torch_geometric_fair.mixing.lists import Balancer, Plan
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.pipelines.demo import people_triples, write_ratings, write_social_graph
 
@@ -92,11 +92,12 @@ def test_a_leak_that_no_proof_covers_fails_the_command(
 @pytest.mark.parametrize("gate", [[], ["--max-auc", 0.65]])
 def test_lists_that_leak_fail_the_command(command, gate, monkeypatch, tmp_path, capsys):
     def by_group(balancer, *_):
-        shape = 2, balancer.classes.max() + 2, balancer.num_targets
+        shape = 2, balancer.classes.max() + 2, len(balancer.targets)
         tables = np.random.default_rng(0).normal(size=shape).astype(np.float32)
         return Offsets(balancer.classes, tables, 20)
 
-    monkeypatch.setattr(Balancer, "fitted", by_group)
+    monkeypatch.setattr(Balancer, "_offsets", by_group)
+    monkeypatch.setattr(Balancer, "search", lambda self, _: (self.fitted(Plan()), Plan()))
     monkeypatch.setattr(
         "torch_geometric_fair.pipelines.recommend.recommend.stand_ins", lambda *_: None
     )

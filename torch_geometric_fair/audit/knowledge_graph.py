@@ -14,8 +14,7 @@ from torch_geometric_fair.audit.report import AuditReport
 from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.audit.utility import Utility
 from torch_geometric_fair.datasets import KnowledgeGraph
-from torch_geometric_fair.metadata.attributes import Kinds, Metadata, stack_values
-from torch_geometric_fair.metadata.encoding import covered_rows
+from torch_geometric_fair.metadata.attributes import Kinds, Metadata, any_known
 from torch_geometric_fair.metrics.degree_trend import quality_by_degree
 from torch_geometric_fair.metrics.kge.candidate_scores import entity_vectors
 from torch_geometric_fair.metrics.kge.ranking import Ranks, rank_triples
@@ -87,7 +86,7 @@ def audit_knowledge_graph(
             asked = int(numbers[0, 1]), numbers[:, 0], has_answer, answer_names
             found = {"_leanings": leanings(models, *asked, attributes[0], seed)}
 
-    test = graph.test[covered_rows(stack_values(attributes))[graph.test[:, ::2]].any(dim=1)]
+    test = graph.test[any_known(attributes)[graph.test[:, ::2]].any(dim=1)]
     known = [
         ranking_utility(rank_triples(each, test, graph.triples), test, degrees)
         if len(test)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from torch_geometric_fair.audit.study import Auditor, Comparison
 from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.utils.errors import InputError
 
 _ENOUGH = 2000
 
@@ -43,7 +44,11 @@ def stand_ins(
         told.append(attribute.among(~rows))
         hidden += [attribute.among(rows)] if unknown.any() else []
     auditor = replace(auditor, attributes=hidden)
-    return StandIns(count, Comparison(auditor.study(remove(told)), auditor.study(before)))
+    try:
+        after = auditor.study(remove(told))
+    except InputError:  # too few values are left for it, so the audit cannot tell
+        after = auditor.study(before, rows=torch.zeros_like(gaps[0]))
+    return StandIns(count, Comparison(after, auditor.study(before)))
 
 
 def _some_known(attribute: Attribute, most: int, seed: int) -> Tensor:

@@ -8,8 +8,12 @@ import torch
 from scipy.stats import rankdata
 from torch import Tensor
 
-from torch_geometric_fair.metadata.attributes import Attribute, check_some_vary, stack_values
-from torch_geometric_fair.metadata.encoding import MAX_CLASSES, covered_rows
+from torch_geometric_fair.metadata.attributes import (
+    Attribute,
+    any_known,
+    check_some_vary,
+)
+from torch_geometric_fair.metadata.encoding import MAX_CLASSES
 from torch_geometric_fair.utils.errors import InputError, RemovalWarning
 
 FEWEST_ROWS, SMALLEST_CLASS = 16, 5
@@ -27,7 +31,7 @@ class Contrasts:
     def __init__(self, attributes: list[Attribute]) -> None:
         check_some_vary(attributes)
         attributes = [attribute for attribute in attributes if len(attribute.distinct) > 1]
-        self.covered = covered_rows(stack_values(attributes))
+        self.covered = any_known(attributes)
         if (known := int(self.covered.sum())) < FEWEST_ROWS:
             raise InputError(
                 f"the attribute is known for {known} nodes, and matching needs {FEWEST_ROWS}"

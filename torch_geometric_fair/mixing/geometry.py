@@ -76,14 +76,6 @@ def neighbours(x: np.ndarray, k: int, among: np.ndarray | None = None) -> np.nda
     return found
 
 
-def regions(x: np.ndarray, size: int) -> np.ndarray:
-    """Each row's region, from halving along leading axes until none has more than ``size``."""
-    numbers = np.empty(len(x), int)
-    for number, rows in enumerate(_regions(x, np.arange(len(x)), size)):
-        numbers[rows] = number
-    return numbers
-
-
 def _regions(x: np.ndarray, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
     if len(rows) <= size:
         yield rows

@@ -1,30 +1,42 @@
 """A list leaves out what its source has seen, and so tells on a source whose vector is clean.
 
 Each group gets offsets for each target, until it is shown the target as often and as early as a
-secret random group of its size is. Where similar lists still share a group, that is done
-region by region.
+secret random group of its size is. Where that is not enough, targets are also withheld at random,
+until each is missing equally often in all groups.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from torch_geometric_fair.metrics.intervals import auc_with_influence
-from torch_geometric_fair.metrics.links.offsets import Offsets
-from torch_geometric_fair.metrics.links.top_targets import Lists
+from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
+from torch_geometric_fair.metrics.links.top_targets import Lists, dot_products
 from torch_geometric_fair.mixing import geometry
 from torch_geometric_fair.mixing.secret import Secret
+from torch_geometric_fair.utils.pairs import Pairs, as_pairs
 
-_FEWEST_MEMBERS, _MOST_GROUPS, _MOST_OFFSETS = 20, 30, 30_000_000
+_FEWEST_MEMBERS, _MOST_GROUPS = 20, 30
 _CANDIDATES = 4  # times the length of a list
 _PASSES, _SCORES, _ROUNDS, _DECOYS = 6, 6 * 10**10, 12, 7
 # As shares of the range of the candidates' scores. Shorter steps would end on ties.
 _FIRST_STEP, _STEPS = 0.1, (0.004, 0.2)
-_REGION_SIZES, _CHECKED, _MARGIN = (100, 50, 25, 12), 2500, 0.04
-_RETRIES = 3
+_CHECKED, _MARGIN, _RETRIES = 2500, 0.04, 3
 _STRENGTH = 1.05  # offsets never quite reach the decoy, which would leave the groups too alike
+
+
+class Plan(NamedTuple):
+    depth: int = 0  # targets are withheld among this many times the length of a list
+    has_offsets: bool = True
+    draw: int = 0
+
+
+class Balance(NamedTuple):
+    offsets: Offsets | None
+    withheld: Pairs
 
 
 @dataclass(frozen=True)
@@ -32,56 +44,90 @@ class Balancer:
     """Sources whose class is only a guess are balanced and checked among themselves."""
 
     sources: np.ndarray
+    targets: np.ndarray
+    allowed: np.ndarray  # the targets that may be suggested
+    seen: Pairs
     classes: np.ndarray
     is_known: np.ndarray
-    lists_with: Callable[[Offsets, int], Lists]  # of a given length
-    num_targets: int
     k: int
     secret: Secret
 
-    def search(self, limit: float) -> tuple[Offsets, int]:
-        """The offsets that its own probe reads least, and the size of their regions."""
-        best, best_size = self.fitted(), 0
-        least = self._readable(best)
-        for number in range(_RETRIES):  # near the limit, the decoy's own luck may be to blame
-            if abs(least - limit) < 1.5 * _MARGIN:
-                other = self.fitted(0, f"retry {number}")
-                best, least = min((best, least), (other, self._readable(other)), key=lambda e: e[1])
-        for size in _REGION_SIZES if least > limit else ():  # regions cost utility
-            rows = 2 * len(self.classes) / size * min(self.classes.max() + 1, _MOST_GROUPS)
-            if least <= limit - _MARGIN or rows * self.num_targets > _MOST_OFFSETS:
-                break
-            if (left := self._readable(other := self.fitted(size))) < least:
-                best, best_size, least = other, size, left
-        return best, best_size
+    def search(self, limit: float) -> tuple[Balance, Plan]:
+        """The balance that its own probe reads least, of those that had to be tried."""
+        tried = [self._tried(Plan())]
+        if abs(tried[0][0] - limit) < 1.5 * _MARGIN:  # the decoy's own luck may be to blame
+            tried += [self._tried(Plan(draw=number + 1)) for number in range(_RETRIES)]
+        if min(tried)[0] > limit - _MARGIN / 2:  # withholding costs utility
+            for plan in (Plan(depth, offsets) for offsets in (False, True) for depth in (3, 4, 2)):
+                tried.append(self._tried(plan))
+                if tried[-1][0] <= limit - _MARGIN:
+                    break
+        _, plan, balance = min(tried)
+        return balance, plan
 
-    def _readable(self, offsets: Offsets) -> float:
-        targets, groups = (
-            self.lists_with(offsets, self.k).targets.numpy(),
-            _large_groups(self.classes),
-        )
+    def fitted(self, plan: Plan) -> Balance:
+        secret = self.secret.part(f"draw {plan.draw}")
+        withheld = self._withheld(plan.depth * self.k, secret)
+        offsets = self._offsets(self.seen + withheld, secret) if plan.has_offsets else None
+        return Balance(offsets, withheld)
+
+    @cached_property
+    def _groups(self) -> np.ndarray:
+        """Numbered from 0. The members of a small class, whom offsets would only mark, get -1."""
+        sizes = np.bincount(self.classes)
+        largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
+        largest = largest[sizes[largest] >= _FEWEST_MEMBERS]
+        numbers = np.full(len(sizes), -1)
+        numbers[largest] = np.arange(len(largest))
+        return numbers[self.classes]
+
+    def _lists(self, offsets: Offsets | None, seen: Pairs, k: int) -> Lists:
+        tiles, rows = dot_products(self.sources, self.targets), np.arange(len(self.sources))
+        return lists_with(offsets, tiles, rows, seen, k, self.allowed)
+
+    def _tried(self, plan: Plan) -> tuple[float, Plan, Balance]:
+        balance, groups = self.fitted(plan), self._groups
+        targets = self._lists(balance.offsets, self.seen + balance.withheld, self.k).targets.numpy()
         rows = self.secret.order("checked", len(groups))
         rows = rows[groups[rows] >= 0]
         samples = (rows[self.is_known[rows] == part][:_CHECKED] for part in (False, True))
-        return max(_readable(targets[each], groups[each]) for each in samples)
+        return max(_readable(targets[each], groups[each]) for each in samples), plan, balance
 
-    def fitted(self, size: int = 0, draw: str = "") -> Offsets:
-        """In regions of up to ``size`` sources, or with 0 among all."""
-        groups, regions = _large_groups(self.classes), np.full(len(self.classes), -1)
-        for rows in geometry.members(self.is_known.astype(int)):
-            found = geometry.regions(self.sources[rows], size or len(rows))
-            regions[rows] = regions.max() + 1 + found
-        exposure, k = _Exposure(groups, regions, self.num_targets, self.secret.part(draw)), self.k
-        tables = np.zeros((2, exposure.size // self.num_targets, self.num_targets), np.float32)
+    def _withheld(self, depth: int, secret: Secret) -> Pairs:
+        """Of the sources that rank a target this high, the same share then lacks it in each group.
+        No list is cut short for it."""
+        if not depth:
+            return as_pairs(np.zeros((2, 0), int), self.seen.shape)
+        targets, scores = (each.numpy() for each in self._lists(None, self.seen, depth))
+        pairs = np.stack(self.seen.tocoo().coords)
+        parts = (pairs[:, part] for part in geometry.parts(pairs.shape[1], self.sources.shape[1]))
+        theirs = [np.einsum("ij,ij->i", self.sources[s], self.targets[t]) for s, t in parts]
+        seen = pairs[:, np.concatenate(theirs) >= scores[pairs[0], -1]]
+        rows, places = np.nonzero(targets >= 0)
+        cells, shape = self._groups + 1, (2, self._groups.max() + 2, len(self.targets))
+        cells, counts = self.is_known * shape[1] + cells, []
+        for sources, among in (seen, (rows, targets[rows, places])):
+            found = np.bincount(cells[sources] * shape[2] + among, minlength=np.prod(shape))
+            counts.append(found.reshape(shape))
+        rates = counts[0] / (counts[0] + counts[1] + 1)
+        chances = ((rates.max(axis=1, keepdims=True) - rates) / (1 - rates)).reshape(-1, shape[2])
+        is_withheld = secret.generator("withheld").random(targets.shape)
+        is_withheld = (is_withheld < chances[cells[:, None], targets]) & (targets >= 0)
+        spare = (self.allowed.sum() - np.diff(self.seen.indptr) - self.k)[:, None]
+        rows, places = np.nonzero(is_withheld & (is_withheld.cumsum(axis=1) <= spare))
+        return as_pairs(np.stack([rows, targets[rows, places]]), self.seen.shape)
+
+    def _offsets(self, seen: Pairs, secret: Secret) -> Offsets:
+        regions, width, k = (~self.is_known).astype(int), len(self.targets), self.k
+        exposure = _Exposure(self._groups, regions, width, secret)
+        tables = np.zeros((2, exposure.size // width, width), np.float32)
         offsets = Offsets(exposure.rows, tables, k)
-        passes = int(np.clip(_SCORES // (len(groups) * self.num_targets), 1, _PASSES))
         steps = np.full(exposure.size, _FIRST_STEP, np.float32)
-        for _ in range(passes):
-            tables += exposure.evening(
-                self.lists_with(offsets, _CANDIDATES * k), np.linspace(1.3, 0.7, k), steps
-            )
+        for _ in range(int(np.clip(_SCORES // (len(regions) * width), 1, _PASSES))):
+            candidates = self._lists(offsets, seen, _CANDIDATES * k)
+            tables += exposure.evening(candidates, np.linspace(1.3, 0.7, k), steps)
         steps[:] = _FIRST_STEP
-        tables[1] += exposure.evening(self.lists_with(offsets, k), np.linspace(2, 0.1, k), steps)
+        tables[1] += exposure.evening(self._lists(offsets, seen, k), np.linspace(2, 0.1, k), steps)
         return offsets
 
 
@@ -97,11 +143,12 @@ def _readable(targets: np.ndarray, groups: np.ndarray) -> float:
     shared, members, aucs = (x @ x.T).toarray(), groups[:, None] == present, []
     centred = members - members.mean(axis=0)
     for kernel in (shared, shared**3):
-        scores = np.empty(centred.shape)
-        for fold in (np.arange(len(groups)) % 3 == number for number in range(3)):
-            ridged = kernel[np.ix_(~fold, ~fold)] + np.eye((~fold).sum())
-            learned = centred[~fold] - centred[~fold].mean(axis=0)
-            scores[fold] = kernel[np.ix_(fold, ~fold)] @ np.linalg.solve(ridged, learned)
+        scores = np.zeros(centred.shape)
+        for run in (1, 3, 9):  # three ways to cut, since one is too noisy to choose by
+            for fold in (np.arange(len(groups)) // run % 3 == number for number in range(3)):
+                ridged = kernel[np.ix_(~fold, ~fold)] + np.eye((~fold).sum(), dtype=np.float32)
+                learned = (centred[~fold] - centred[~fold].mean(axis=0)).astype(np.float32)
+                scores[fold] += kernel[np.ix_(fold, ~fold)] @ np.linalg.solve(ridged, learned)
         aucs.append(
             [auc_with_influence(*each)[0] for each in zip(scores.T, members.T, strict=True)]
         )
@@ -110,7 +157,7 @@ def _readable(targets: np.ndarray, groups: np.ndarray) -> float:
 
 
 class _Exposure:
-    """How often each group of each region is shown each target, beside its decoy."""
+    """How often each group is shown each target, beside a decoy from the same region."""
 
     def __init__(self, groups: np.ndarray, regions: np.ndarray, width: int, secret: Secret) -> None:
         self._shape = regions.max() + 1, groups.max() + 1, width
@@ -160,13 +207,3 @@ class _Exposure:
         wanted = (even + _STRENGTH * (counts(self._draws[0]) - even)).clip(min=0)
         excess = np.log((own + 1) / (wanted + 1)).clip(-1, 1).astype(np.float32)
         return np.pad(excess.ravel(), (0, self._shape[2]))
-
-
-def _large_groups(cells: np.ndarray) -> np.ndarray:
-    """Numbered from 0. The members of a small cell, whom offsets would only mark, get -1."""
-    sizes = np.bincount(cells)
-    largest = np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]
-    largest = largest[sizes[largest] >= _FEWEST_MEMBERS]
-    numbers = np.full(len(sizes), -1)
-    numbers[largest] = np.arange(len(largest))
-    return numbers[cells]

@@ -1,7 +1,6 @@
 """Puts new embeddings through a saved remover, and audits them if their attribute is known."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -60,8 +59,7 @@ def apply_remover(
             cleaned = remover.transform(x, auditor.attributes or None).float()
             unknown = None
             if remover.needs_metadata:  # or else the others fare as the audited do
-                with suppress(InputError):  # too few rows may be left for a batch
-                    unknown = stand_ins(auditor, x, lambda told: remover.transform(x, told).float())
+                unknown = stand_ins(auditor, x, lambda told: remover.transform(x, told).float())
         settings: dict[str, Any] = {"method": remover.method, "seed": auditor.seed}
         report = _Report(
             auditor.study(cleaned, auditor.utility(cleaned, x)),

@@ -4,8 +4,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from torch_geometric_fair.metadata.attributes import Attribute, stack_values
-from torch_geometric_fair.metadata.encoding import covered_rows
+from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.metadata.moments import Moments
 from torch_geometric_fair.nn.projection.linear_eraser import erase, solve_erasure
 from torch_geometric_fair.removal.remover import ROWS_AT_ONCE, Remover
@@ -25,7 +24,7 @@ class LEACE(Remover):
     _shapes: ClassVar = {"mean": "d", "reading": "dr", "removal": "rd"}
 
     def _fit(self, x: Tensor, attributes: list[Attribute]) -> State:
-        parts = covered_rows(stack_values(attributes)).nonzero()[:, 0].split(ROWS_AT_ONCE)
+        parts = any_known(attributes).nonzero()[:, 0].split(ROWS_AT_ONCE)
         moments = Moments.empty(x[parts[0]], attributes)
         for rows in parts:
             moments = moments.add(x[rows], [attribute.select(rows) for attribute in attributes])

@@ -77,3 +77,19 @@ def test_every_checkpoint_that_a_callback_kept_is_cleaned(options, tmp_path):
         1 if "every_n_epochs" in options else 3
     )
     assert max(audit_embeddings(table, PEOPLE.group).strongest_probe_auc for table in tables) < 0.65
+
+
+def test_an_earlier_checkpoint_is_finished_even_if_the_last_weights_needed_nothing(tmp_path):
+    class Clipping(fair.LinkPredictorModule):
+        def on_train_epoch_start(self):
+            self.encoder.weight.data[0] = 100 if self.current_epoch == 0 else 0
+
+        def _finish(self):
+            self.encoder.weight.data.clamp_(max=50)
+
+    saver = pl.callbacks.ModelCheckpoint(tmp_path, "{epoch}", save_top_k=-1)
+    module = Clipping(Embedding(400, 8), patience=None)
+    job = trainer(2, enable_checkpointing=True, callbacks=saver, limit_train_batches=1)
+    job.fit(module, fair.LinkPredictorDataModule(PEOPLE))
+    assert module.encoder.weight.max() < 50
+    assert stored(tmp_path / "epoch=0.ckpt")["state_dict"]["encoder.weight"].max() == 50

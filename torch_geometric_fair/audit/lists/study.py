@@ -26,9 +26,11 @@ class Ranker:
     allowed: np.ndarray
     most_sources: int = MOST_SOURCES
     offsets: Offsets | None = None
+    withheld: Pairs | None = None
 
     def lists(self, rows: np.ndarray, seen: Pairs, k: int) -> np.ndarray:
         block = min(max(_BLOCK_SCORES // max(seen.shape), 1), 128)
+        seen = seen if self.withheld is None else seen + self.withheld
         return lists_with(
             self.offsets, self.tiles, rows, seen, k, self.allowed, block
         ).targets.numpy()

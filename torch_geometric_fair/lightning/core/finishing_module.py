@@ -39,22 +39,17 @@ class FinishingModule(BaseModule):
         unfinished = self._weights() if files else {}
         self._finish()
         final = self._weights() if files else {}
-        changes = not _are_equal(final, unfinished)
         for path in files:
             checkpoint: Any = None
             if self.trainer.is_global_zero:
                 checkpoint = strategy.checkpoint_io.load_checkpoint(path, weights_only=True)
-            weights = strategy.broadcast(checkpoint and checkpoint["state_dict"])
-            is_latest = strategy.broadcast(path in self._latest())
-            if not (is_latest or changes):
-                continue
-            if is_latest or _are_equal(weights, unfinished):
+            saved = strategy.broadcast(checkpoint and checkpoint["state_dict"])
+            if strategy.broadcast(path in self._latest()):
                 weights = final
             else:
-                self.load_state_dict(weights)
-                self._finish()
-                weights = self._weights()
-                self.load_state_dict(final)
+                weights = final if _are_equal(saved, unfinished) else self._finished(saved, final)
+                if _are_equal(weights, saved):  # a fit can then resume from it as it would have
+                    continue
             if checkpoint:
                 for state in checkpoint.get("callbacks", {}).values():
                     if state.keys() == {"best", "waited", "weights"}:  # KeepBest's are unfinished
@@ -62,6 +57,13 @@ class FinishingModule(BaseModule):
                 strategy.save_checkpoint(checkpoint | {"state_dict": weights}, path)
         if files:
             strategy.barrier()
+
+    def _finished(self, weights: Weights, own: Weights) -> Weights:
+        self.load_state_dict(weights)
+        self._finish()
+        weights = self._weights()
+        self.load_state_dict(own)
+        return weights
 
     def _weights(self) -> Weights:
         weights = self.state_dict()

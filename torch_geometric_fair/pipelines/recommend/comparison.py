@@ -9,13 +9,12 @@ from torch_geometric_fair.audit.lists.study import MOST_SOURCES, ListAuditor, Li
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.metadata.groups import Groups, groups_of
 from torch_geometric_fair.metrics.links import baselines
-from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
-from torch_geometric_fair.metrics.links.top_targets import Lists, dot_products
-from torch_geometric_fair.mixing.lists import Balancer
+from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.mixing.lists import Balance, Balancer
 from torch_geometric_fair.mixing.secret import Secret
 from torch_geometric_fair.pipelines.recommend.interactions import Interactions
 from torch_geometric_fair.pipelines.recommend.training import Vectors
-from torch_geometric_fair.utils.pairs import Pairs, column_lengths, with_loops
+from torch_geometric_fair.utils.pairs import Pairs, as_pairs, column_lengths, with_loops
 
 
 class Comparison:
@@ -63,30 +62,32 @@ class Comparison:
         """There is a class for each source with an edge."""
         auditor, linked = self.auditor, np.flatnonzero(final.linked_sources)
 
-        def for_all(offsets: Offsets) -> Offsets:
-            groups = np.full(len(final.sources), offsets.tables.shape[1] - 1)
-            groups[linked] = offsets.groups
-            return offsets._replace(groups=groups)
-
         def balancer(vectors: Vectors, seen: Pairs) -> Balancer:
-            tiles, width = dot_products(vectors.sources, vectors.targets), seen.shape[1]
+            sides = vectors.sources[linked], vectors.targets, vectors.linked_targets
+            k, secret = min(auditor.k, seen.shape[1]), Secret(auditor.seed, classes, seen.indices)
+            return Balancer(*sides, seen[linked], classes, is_known, k, secret)
 
-            def make(offsets: Offsets, k: int) -> Lists:
-                return lists_with(for_all(offsets), tiles, linked, seen, k, vectors.linked_targets)
+        def applied(balance: Balance, vectors: Vectors) -> Vectors:
+            offsets, (rows, columns) = balance.offsets, balance.withheld.tocoo().coords
+            if offsets:
+                groups = np.full(len(final.sources), offsets.tables.shape[1] - 1)
+                groups[linked] = offsets.groups
+                offsets = offsets._replace(groups=groups)
+            withheld = as_pairs(np.stack([linked[rows], columns]), auditor.seen.shape)
+            return replace(vectors, offsets=offsets, withheld=withheld)
 
-            people = vectors.sources[linked], classes, is_known
-            secret = Secret(auditor.seed, classes, seen.indices)
-            return Balancer(*people, make, width, min(auditor.k, width), secret)
-
-        offsets, size = balancer(final, auditor.seen).search(limit)
+        balance, plan = balancer(final, auditor.seen).search(limit)
         # The tested lists repeat the choice that was made for the written ones.
-        first = offsets if tested is final else balancer(tested, auditor.seen_in_test).fitted(size)
-        return [replace(tested, offsets=for_all(first)), replace(final, offsets=for_all(offsets))]
+        first = balance if tested is final else balancer(tested, auditor.seen_in_test).fitted(plan)
+        return [applied(first, tested), applied(balance, final)]
 
     def of_model(self, tested: Vectors, final: Vectors) -> ListStudy:
         first, second = (
             Ranker(
-                dot_products(each.sources, each.targets), each.linked_targets, offsets=each.offsets
+                dot_products(each.sources, each.targets),
+                each.linked_targets,
+                offsets=each.offsets,
+                withheld=each.withheld,
             )
             for each in (tested, final)
         )

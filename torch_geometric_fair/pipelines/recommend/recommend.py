@@ -156,7 +156,8 @@ def _export(
     top, (rows, columns) = settings.top, map(in_order, (data.source_ids, data.target_ids))
     ids = data.source_ids[rows], data.target_ids[columns]
     tables = vectors.sources[rows], vectors.targets[columns]
-    seen = np.stack(lists.auditor.seen[rows][:, columns].tocoo().coords).astype(np.int32)
+    seen = lists.auditor.seen if vectors.withheld is None else lists.auditor.seen + vectors.withheld
+    seen = np.stack(seen[rows][:, columns].tocoo().coords).astype(np.int32)
     arrays = [*tables, vectors.newcomer, seen, vectors.linked_targets[columns]]
     if vectors.offsets:
         groups, offsets, length = vectors.offsets

@@ -24,6 +24,7 @@ from torch_geometric_fair.settings.recommend import (
     REGULARIZATIONS,
     SMALL_GRAPH,
 )
+from torch_geometric_fair.utils.pairs import Pairs
 
 _VALIDATION, _MOST_VALIDATED = 0.1, 200_000  # a share of the edges, and a number
 _FURTHER_RATE = 0.4  # of the learning rate
@@ -39,6 +40,7 @@ class Vectors:
     linked_sources: np.ndarray
     linked_targets: np.ndarray
     offsets: Offsets | None = None
+    withheld: Pairs | None = None  # pairs that are left out of the lists, as if they were seen
 
 
 class _HoldSources(pl.Callback):
