@@ -122,7 +122,8 @@ def independence():
     table = GloVeModule(GloVe(120, 4, data.y), independence=IndependencePenalty(data.y))
     fitter(2, 1).fit(table, GloVeDataModule(data, RandomWalkCooccurrence(5, 2, 2), batch_size=300))
     penalty = IndependencePenalty(data.group)
-    module = NodeClassifierModule(GraphSAGE(8, 4, 1, 3), "group", independence=penalty)
+    model = GraphSAGE(8, 4, 1, 3)
+    module = NodeClassifierModule(model, "group", independence=penalty, encoder=model)
     fitter(2, 2).fit(module, NodeClassifierDataModule(data, 30, [-1]))
     assert penalty.weight != IndependencePenalty(data.group).weight
     return {**module.state_dict(), "table": table().detach()}

@@ -30,7 +30,11 @@ JOBS = {
     ),
     "classifier": lambda: (
         fair.NodeClassifierModule(
-            wrapped(), "group", lr=LR, independence=IndependencePenalty(DATA.group)
+            model := wrapped(),
+            "group",
+            lr=LR,
+            independence=IndependencePenalty(DATA.group),
+            encoder=model,
         ),
         fair.NodeClassifierDataModule(DATA, np.int64(40), [3]),
     ),

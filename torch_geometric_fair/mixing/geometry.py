@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from torch_geometric_fair.metrics.neighbours import nearest
 
 _THINNEST = 1e-10  # of the largest variance
+_ODD_SCALE = 4
 _VALUES_AT_ONCE, _ROWS_FOR_AN_AXIS = 2**21, 1024
 _EXACT_ROWS, _PAIRS = 20_000, 2 * 10**9
 
@@ -20,6 +23,14 @@ def members(classes: np.ndarray) -> list[np.ndarray]:
     """The rows of each class that occurs."""
     order = np.argsort(classes, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(classes[order])) + 1)
+
+
+def units(x: Tensor) -> Tensor:
+    """The usual spread, but its own for a channel that would drown the others or be drowned."""
+    spreads = x[:: len(x) // 100_000 + 1].std(dim=0).nan_to_num()
+    usual = spreads[spreads > 0].median().nan_to_num(1)
+    is_odd = (spreads > _ODD_SCALE * usual) | (spreads < usual / _ODD_SCALE)
+    return torch.where(is_odd & (spreads > 0), spreads, usual)
 
 
 def covariance(x: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch_geometric_fair.metadata.attributes import Attribute, any_known, check_some_vary
 from torch_geometric_fair.metadata.contrasts import FEWEST_ROWS, Contrasts
 from torch_geometric_fair.metrics.probes.cross_validation import torch_blas_threads
+from torch_geometric_fair.mixing import geometry
 from torch_geometric_fair.mixing.check import Check
 from torch_geometric_fair.mixing.classes import cells_of, joint_classes
 from torch_geometric_fair.mixing.nonlinear import ROUNDS, mixed
@@ -21,7 +22,6 @@ from torch_geometric_fair.mixing.unknown import guess
 from torch_geometric_fair.settings.audit import LIMIT
 from torch_geometric_fair.utils.errors import DivergenceError, RemovalWarning
 
-_ODD_SCALE = 4
 _PADDING, _GUESSES, _GUESS_ROUNDS, _GUESS_MARGIN = 4000, 3, 2, 0.03
 
 
@@ -67,7 +67,7 @@ class Removal:
         if not np.isfinite(x.numpy()).all():
             raise DivergenceError("the embeddings hold NaN or infinity; lower the learning rate")
         secret = Secret(self.seed, x.numpy(), *(each.values.numpy() for each in attributes))
-        mean, units = x.mean(dim=0), _units(x)
+        mean, units = x.mean(dim=0), geometry.units(x)
         z, done = (x - mean).div_(units).float().numpy(), replace(self, may_go_on=False)
         if not self.is_provable and (left := self._mix(z, attributes, secret)):
             done = replace(done, is_provable=True, left_by_mixing=left)
@@ -152,11 +152,3 @@ def classes_and_cells(
     generator = secret.generator("unknown")
     guesses = [each if each.known.all() else guess(z, each, generator) for each in attributes]
     return cells_of(attributes, guesses)
-
-
-def _units(x: Tensor) -> Tensor:
-    """The usual spread, but its own for a channel that would drown the others or be drowned."""
-    spreads = x[:: len(x) // 100_000 + 1].std(dim=0).nan_to_num()
-    usual = spreads[spreads > 0].median().nan_to_num(1)
-    is_odd = (spreads > _ODD_SCALE * usual) | (spreads < usual / _ODD_SCALE)
-    return torch.where(is_odd & (spreads > 0), spreads, usual)

@@ -9,30 +9,38 @@ from scipy.stats import rankdata
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.mixing import geometry
 
-_MOST_FITTED, _MOST_CLASSES, _NEIGHBOURS = 4000, 30, (3, 25)
+MOST_CLASSES = 30
+_MOST_FITTED, _NEIGHBOURS = 4000, (3, 25)
 
 
 def guess(x: np.ndarray, attribute: Attribute, generator: np.random.Generator) -> Attribute:
     """A score for each row, or with three classes or more the likeliest. No row's own value
     takes part in its guess, so known rows show how the unknown ones fare."""
-    known = np.flatnonzero(attribute.known)
-    values = attribute.values.numpy()[known]
+    values = attribute.values[attribute.known].numpy()
     classes, sizes = np.unique(values, return_counts=True)
-    classes = classes[np.argsort(-sizes)[:_MOST_CLASSES]]
+    classes = classes[np.argsort(-sizes)[:MOST_CLASSES]]
     has_classes = attribute.categorical and len(classes) > 2
     own = values[:, None] == classes if has_classes else rankdata(values)[:, None] / len(values)
+    scores = expected(x, attribute.known.numpy(), own, generator)
+    found = classes[scores.argmax(axis=1)] if has_classes else scores[:, 0]
+    return Attribute(torch.from_numpy(found), has_classes, attribute.name)
+
+
+def expected(
+    x: np.ndarray, is_known: np.ndarray, own: np.ndarray, generator: np.random.Generator
+) -> np.ndarray:
+    """For every row, an estimate of the columns that the known rows have in ``own``."""
+    known = np.flatnonzero(is_known)
     targets = np.zeros((len(x) + 1, own.shape[1]), np.float32)  # the last is for no neighbour
     targets[known] = own - own.mean(axis=0)
 
-    nearest = geometry.neighbours(x, _NEIGHBOURS[-1], attribute.known.numpy())
+    nearest = geometry.neighbours(x, _NEIGHBOURS[-1], is_known)
     readings = [sum(targets[each] for each in nearest.T[:k]) for k in _NEIGHBOURS]
     fitted = generator.permutation(known)[:_MOST_FITTED]
     readings += [_kernel_ridge(view, fitted, targets) for view in (x, geometry.whitened(x))]
     stacked = np.stack(readings, axis=2)
     weights = scipy.optimize.nnls(stacked[known].reshape(own.size, -1), targets[known].ravel())[0]
-    scores = stacked @ (weights + 1e-6) + own.mean(axis=0)
-    found = classes[scores.argmax(axis=1)] if has_classes else scores[:, 0]
-    return Attribute(torch.from_numpy(found), has_classes, attribute.name)
+    return stacked @ (weights + 1e-6) + own.mean(axis=0)
 
 
 def _kernel_ridge(x: np.ndarray, fitted: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ def test_a_classifier(seen):
         "group",
         lr=0.03,
         independence=IndependencePenalty(data.group),
-        encoder=encoder if seen == "encoder" else None,
+        encoder=encoder if seen == "encoder" else model,
     )
     trainer(100, limit_val_batches=0).fit(module, lightning.NodeClassifierDataModule(data))
     z = (encoder if seen == "encoder" else model)(data.x, data.edge_index).detach()

@@ -60,7 +60,7 @@ def test_it_removes_from_new_vectors_what_leace_cannot(device):
     x[:, 1] += 5 * task
     partly_known = torch.where(torch.arange(2500) < 2000, rare[:2500], -1)
     fan = fit(
-        FANDataModule(x[:2500], partly_known, valid=0.3, test=0),
+        FANDataModule(x[:2500], partly_known),
         6,
         options={"accelerator": device, "devices": 1},
         reconstruction_weight=0.2,
@@ -106,7 +106,8 @@ def test_the_split_is_stratified_and_batches_are_balanced_and_see_training_rows_
     )
 
 
-def test_it_ends_on_the_probes_best_epoch_and_resumes_exactly(tmp_path):
+@pytest.mark.parametrize("preset", ["robust", "paper"])
+def test_it_ends_on_the_epoch_of_its_preset_and_resumes_exactly(preset, tmp_path):
     class Record(pl.Callback):
         def on_validation_end(self, trainer, module):
             epochs.append((float(trainer.callback_metrics["val_score"]), module.filter(x)))
@@ -118,14 +119,17 @@ def test_it_ends_on_the_probes_best_epoch_and_resumes_exactly(tmp_path):
         FANDataModule(x, group, batch_size=16),
         3,
         options={"callbacks": [Record(), saver], "enable_checkpointing": True},
+        preset=preset,
     )
-    assert torch.equal(unbroken(x), max(epochs, key=lambda epoch: epoch[0])[1])
+    chosen = max(epochs, key=lambda epoch: epoch[0]) if preset == "paper" else epochs[-1]
+    assert torch.equal(unbroken(x), chosen[1])
 
     resumed = fit(
         FANDataModule(x, group, batch_size=16),
         3,
         tmp_path / "epoch=0.ckpt",
         {"callbacks": Record()},
+        preset=preset,
     )
     assert torch.equal(epochs[-1][1], epochs[2][1])
     assert torch.equal(resumed(x), unbroken(x))

@@ -172,7 +172,7 @@ def test_the_penalty_removes_what_probes_read_and_keeps_the_tastes(name):
 def test_a_penalty_that_had_no_time_to_work_is_named():
     data = planted_graph()
     module = LinkPredictorModule(GCN(8, 4, 1), independence=IndependencePenalty(data.group))
-    with pytest.warns(UserWarning, match="before the independence penalty reached chance"):
+    with pytest.warns(UserWarning, match="before the independence penalty had settled"):
         trainer(2).fit(module, LinkPredictorDataModule(data))
 
 

@@ -28,9 +28,6 @@ def leaks(z, metadata):
     return audit_embeddings(z, metadata).to_dict()["leakage"]["finding"] == "leaks"
 
 
-MIRRORS = pytest.mark.xfail(strict=True, reason="on few free vectors the groups end up too alike")
-
-
 def spread_apart():
     return torch.randn(ROWS, 4) * torch.stack([1 + 1.5 * GROUP, *torch.ones(3, ROWS)], dim=1)
 
@@ -38,25 +35,27 @@ def spread_apart():
 @pytest.mark.parametrize(
     "options",
     [
-        pytest.param({}, marks=MIRRORS),
+        {},
         {"scale": 1000.0, "steps": 200},
         {"batch_size": 240, "steps": 250},
-        pytest.param({"layer": "MONET"}, marks=MIRRORS),
     ],
     ids=str,
 )
 def test_it_finds_its_own_weight_and_leaves_the_rest(options):
     x = spread_apart()
-    if "layer" in options:
-        options = {"layer": MONETProjection(metadata=GROUP, keep_mean=True)}
     z = nearest_free(x, IndependencePenalty(GROUP), **options)
     assert 0.45 < audit_embeddings(z, GROUP).strongest_probe_auc < 0.6
     assert (z - x)[:, 1:].square().mean() < 0.1
 
 
-@pytest.mark.parametrize(
-    "form", ["classes", "a number", "an intersection", pytest.param("unknowns", marks=MIRRORS)]
-)
+def test_after_an_exact_projection_only_the_reversed_linear_probes_read_it():
+    layer = MONETProjection(metadata=GROUP, keep_mean=True)
+    z = nearest_free(spread_apart(), IndependencePenalty(GROUP), layer=layer)
+    (found,) = audit_embeddings(z, GROUP).to_dict()["leakage"]["attributes"]
+    assert max(probe["auc"]["value"] for probe in found["probes"]) < 0.6
+
+
+@pytest.mark.parametrize("form", ["classes", "a number", "an intersection", "unknowns"])
 def test_it_takes_all_that_metadata_can_be(form):
     x, metadata, judged = spread_apart(), GROUP, None
     if form == "classes":

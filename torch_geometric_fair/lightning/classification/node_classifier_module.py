@@ -22,6 +22,7 @@ from torch_geometric_fair.lightning.classification.node_classifier_data_module i
     NodeClassifierDataModule,
 )
 from torch_geometric_fair.lightning.core.finishing_module import FinishingModule
+from torch_geometric_fair.lightning.core.penalty_watch import PenaltyWatch, with_mixed_features
 from torch_geometric_fair.metrics.decisions.scores import ClassificationScores
 from torch_geometric_fair.nn import IndependencePenalty, MONETProjection, calibrate, node_context
 from torch_geometric_fair.utils.batches import batch_nodes, call_on_batch
@@ -50,10 +51,12 @@ class NodeClassifierModule(FinishingModule):
         calibration_loader: Batches in which every node is a seed node. A
             :class:`NodeClassifierDataModule` brings its own; otherwise the default is the
             loader that is about to be used.
-        independence: A penalty to add to the loss, over all seed nodes of a batch. Checkpoints
-            hold its state, so pass it again with the model.
-        encoder: The part of ``model`` whose output that penalty or the method sees. The default
-            is the logits.
+        independence: A penalty to add to the loss, over the seed nodes. It needs ``encoder``.
+            The module logs ``independence_weight``, ``independence_dependence`` and, for validation
+            nodes that it keeps from the penalty, ``val_probe_auc``. Checkpoints hold its state, so
+            pass it again with the model.
+        encoder: The part of ``model`` whose output that penalty or the method sees, or ``model``
+            itself for the logits. For a method, that is the default.
         method: A :class:`FairMethod`, such as :class:`FairGNN`. Checkpoints hold its weights, so
             pass it again with the model.
         balanced: Whether each class counts the same in the loss, however rare it is.
@@ -105,7 +108,14 @@ class NodeClassifierModule(FinishingModule):
         if method is not None:
             self.method = method
         if independence is not None:
+            if encoder is None:
+                raise InputError(
+                    "independence needs encoder=, the part of the model whose embeddings it should "
+                    "clean. Pass encoder=model to clean only the logits"
+                )
             self._independence = HiddenIndependence(independence)
+            self._watch = PenaltyWatch(independence)
+            self._held_out: list[tuple[Tensor, Tensor]] = []
         if encoder is not None:
             names = {part: name for name, part in model.named_modules()}
             if encoder not in names:
@@ -133,6 +143,9 @@ class NodeClassifierModule(FinishingModule):
             self.model.train()
 
     def training_step(self, batch: Data | HeteroData, batch_idx: int) -> Tensor:
+        if hasattr(self, "_independence"):
+            batch = with_mixed_features(batch, self._independence.independence)
+            self._watch.log_step(self)
         store, labels = self._store(batch), self._labels(batch, "train_mask")
         step = Step(batch, store, self._output, *labels, self.balanced, self.current_epoch)
         method = getattr(self, "method", None) or FairMethod()
@@ -175,13 +188,22 @@ class NodeClassifierModule(FinishingModule):
         self._evaluate(batch, "test")
 
     def _evaluate(self, batch: Data | HeteroData, stage: str) -> None:
-        logits, (targets, groups) = _as_logits(self(batch)), self._labels(batch, f"{stage}_mask")
+        (hidden, logits), (targets, groups) = (
+            self._output(batch),
+            self._labels(batch, f"{stage}_mask"),
+        )
         check_classes(targets, logits)
         rows = targets >= 0
         self._scores.update(logits[rows], targets[rows], None if groups is None else groups[rows])
+        if stage == "val" and hasattr(self, "_independence"):
+            nodes, is_held = self._independence.held_out(self._store(batch), rows)
+            self._held_out.append((hidden[: len(rows)][is_held], nodes[is_held]))
 
     def on_validation_epoch_end(self) -> None:
         self._log_scores("val")
+        if hasattr(self, "_independence"):
+            self._watch.log_probe(self, *map(torch.cat, zip(*self._held_out, strict=True)))
+            self._held_out.clear()
 
     def on_test_epoch_end(self) -> None:
         self._log_scores("test")

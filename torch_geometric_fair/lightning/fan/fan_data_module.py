@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -98,27 +98,33 @@ class FANDataModule(LightningDataModule):
         thresholds = np.sum(
             [*map(_balancing_weights, self.metadata_of(self.train_mask))], 0
         ).cumsum()
-        size, encoding = self.batch_size, self._encoding
+        size = self.batch_size
 
         def batch_at(epoch: int, step: int) -> FANBatch:
             generator = np.random.default_rng([self.seed, epoch, step, rank])
             draws = generator.random((DISCRIMINATOR_STEPS + 2) * size) * thresholds[-1]
             rows = labelled[np.searchsorted(thresholds, draws)]
-            values = self._values[rows]
-            columns = encoding.raw(values).where(encoding.is_class, encoding.standardised(values))
-            columns[values[:, encoding.attribute].isnan()] = torch.nan
             any_rows = generator.choice(labelled, size)
             if len(unlabelled):
                 count = round(size * min(0.5, len(unlabelled) / len(self._x)))
                 any_rows[:count] = generator.choice(unlabelled, count)
-            return FANBatch(
-                self._x[rows], columns.float(), self._x[any_rows], int(generator.integers(2**62))
-            )
+            seed = int(generator.integers(2**62))
+            return FANBatch(self._x[rows], self._columns(rows), self._x[any_rows], seed)
 
         def plan_epoch(epoch: int) -> Callable[[int], FANBatch]:
             return lambda step: batch_at(epoch, step)
 
         return StepStream(self.trainer, STEPS_PER_EPOCH, plan_epoch)
+
+    def _columns(self, rows: Any) -> Tensor:
+        values, encoding = self._values[rows], self._encoding
+        columns = encoding.raw(values).where(encoding.is_class, encoding.standardised(values))
+        return columns.masked_fill(values[:, encoding.attribute].isnan(), torch.nan).float()
+
+    def fitted_rows(self) -> tuple[Tensor, Tensor]:
+        """The vectors that are not held out, and their one-hots and standardised numbers."""
+        rows = ~(self.val_mask | self.test_mask)
+        return self._x[rows], self._columns(rows)
 
     def val_dataloader(self) -> Steps | list[Tensor]:
         """Every process gets all the rows, so all choose the same epoch."""

@@ -1,5 +1,5 @@
 import copy
-from typing import Any, NamedTuple
+from typing import Any, get_args
 
 import pytorch_lightning as pl
 import torch
@@ -13,9 +13,11 @@ from torch_geometric_fair.lightning.fan.fan_data_module import (
     FANBatch,
     FANDataModule,
 )
+from torch_geometric_fair.lightning.fan.lookalikes import with_lookalikes
 from torch_geometric_fair.lightning.fan.losses import Layout, kernel_dependence, prediction_loss
 from torch_geometric_fair.metadata.encoding import Encoding
 from torch_geometric_fair.metrics.probes.quick_leakage import quick_leakage
+from torch_geometric_fair.mixing.geometry import units
 from torch_geometric_fair.nn import FANFilter, LinearEraser
 from torch_geometric_fair.nn.fairness.discriminator import Discriminator
 from torch_geometric_fair.nn.fairness.fan_filter import refine, standardise
@@ -25,40 +27,27 @@ from torch_geometric_fair.utils.distributed import sum_over_processes
 from torch_geometric_fair.utils.errors import InputError
 
 _BETAS = (0.5, 0.999)
-
-
-class _Preset(NamedTuple):
-    discriminators: int  # of several, one starts afresh in each epoch
-    erase_first: bool
-    input_noise: float  # at most
-    rescale: bool
-    kernel_weight: float
-    averaging: float  # the filter is this running average of the one that is trained
-
-
-_PRESETS = {
-    "robust": _Preset(2, True, 0.5, True, 20.0, 0.99),
-    "paper": _Preset(1, False, 0.0, False, 0.0, 0.0),
-}
+_KERNEL_WEIGHT, _AVERAGING = 45.0, 0.99  # of the robust preset
 
 
 class FANModule(FinishingModule):
-    r"""Trains a :class:`FANFilter` against discriminators, on a :class:`FANDataModule`.
+    r"""Trains a :class:`FANFilter` against a discriminator, on a :class:`FANDataModule`.
 
     The filter minimises :math:`\lambda \|F(x) - x\|^2 / d`, on standardised vectors, minus the
-    discriminators' loss. After each epoch fresh probes attack the validation rows, and the fit ends
-    on the epoch with the best ``val_score``: minus the sum of ``val_leakage``, in nats, and λ times
-    ``val_distortion``. To load a checkpoint, pass a filter again:
+    discriminator's loss. After each epoch fresh probes attack the validation rows. It logs the
+    strongest one's ``val_probe_auc``, and ``val_score``: minus the sum of ``val_leakage``, in nats,
+    and λ times ``val_distortion``. To load a checkpoint, pass a filter again:
     ``FANModule.load_from_checkpoint(path, filter=FANFilter(channels))``.
 
     Args:
         filter: The filter, which is trained in place and left frozen.
         reconstruction_weight: :math:`\lambda`. A smaller one removes more, and keeps less.
-        preset: ``'paper'`` is the objective above with one discriminator. ``'robust'`` adds LEACE
-            before the filter, noise on its input, a rescaled output, an MMD penalty, a second
-            discriminator with restarts, and a running average of the weights.
+        preset: ``'paper'`` is the objective above. ``'robust'`` is for people whom the filter never
+            saw. It trains on many made-up people, labelled by a probe, and adds LEACE before the
+            filter, an MMD penalty and a running average of the weights.
         lr: Adam's learning rate, for both sides.
-        patience: Stop after this many epochs without a better score. ``None`` keeps the last epoch.
+        patience: With ``'paper'``, stop after this many epochs without a better score, and end on
+            the best. ``None`` keeps the last epoch, as ``'robust'`` always does.
     """
 
     def __init__(
@@ -72,20 +61,21 @@ class FANModule(FinishingModule):
     ) -> None:
         super().__init__()
         check_positive(reconstruction_weight=reconstruction_weight, lr=lr)
-        check_choice(_PRESETS, preset=preset)
+        check_choice(get_args(Preset), preset=preset)
         if patience is not None:
             check_at_least(1, patience=patience)
         self.save_hyperparameters(ignore="filter")
         self.reconstruction_weight = reconstruction_weight
         self.lr = lr
         self.patience = patience
-        self._preset = _PRESETS[preset]
+        self._is_robust = preset == "robust"
         self._trainee = copy.deepcopy(filter).requires_grad_()
         self.filter = filter.requires_grad_(False)
         # Frozen between their own steps, so that Lightning and DDP see the filter alone.
         self.discriminators = ModuleList()
         self._opposing: list[torch.optim.Optimizer] = []
         self._opposing_states: list[dict[str, Any]] = []
+        self._crowd: tuple[Tensor, Tensor] | None = None  # standardised rows, and their columns
 
     def forward(self, x: Tensor) -> Tensor:
         """The filtered vectors.
@@ -110,11 +100,15 @@ class FANModule(FinishingModule):
             (slice(end - size, end), bool(is_class[end - 1]))
             for size, end in zip(sizes, ends, strict=True)
         ]
-        # Noise stops memorising, but it also hides fine leakage, so ample data gets less of it.
-        crowding = self.filter.channels / int(data.train_mask.sum())
-        self._noise = min(self._preset.input_noise, 2.5 * crowding**0.5)
         if stage == "fit" or not self.discriminators:
             self._start_unless_continuing(self._input_layer(data), ends[-1])
+        if stage == "fit" and self._is_robust:
+            x, columns = data.fitted_rows()
+            x = standardise(self.filter, x.to(self.filter.mean.device)).cpu()
+            self._crowd = with_lookalikes(x, columns, self._layout, data.seed)
+
+    def teardown(self, stage: str) -> None:
+        self._crowd = None
 
     def _start_unless_continuing(self, layer: dict[str, Tensor], outputs: int) -> None:
         """A second fit goes on from the first only if it has the same data."""
@@ -130,8 +124,8 @@ class FANModule(FinishingModule):
         for each in (self.filter, self._trainee):
             each.load_state_dict(layer, strict=False)
 
-    def _add_discriminators(self, outputs: int) -> None:
-        for _ in range(self._preset.discriminators):
+    def _add_discriminators(self, outputs: int, count: int = 1) -> None:
+        for _ in range(count):
             self.discriminators.append(Discriminator(self.filter.channels, outputs))
         self.discriminators.requires_grad_(False).to(self.filter.mean)
 
@@ -139,7 +133,8 @@ class FANModule(FinishingModule):
         x = data.embeddings[data.train_mask]
         std, mean = torch.std_mean(x.to(torch.promote_types(x.dtype, torch.float32)), dim=0)
         std, eraser = std.where(std > 0, 1.0), torch.eye(x.size(1))
-        if self._preset.erase_first:
+        if self._is_robust:
+            std = units(x.to(std))  # a dot product cares more for a channel that varies more
             leace = LinearEraser().fit((x - mean) / std, data.metadata_of(data.train_mask))
             eraser = leace(eraser) - leace(torch.zeros(x.size(1)))
         return {"mean": mean, "std": std, "eraser": eraser}
@@ -155,7 +150,10 @@ class FANModule(FinishingModule):
         return torch.optim.Adam(self._trainee.parameters(), self.lr, _BETAS)
 
     def configure_callbacks(self) -> list[pl.Callback]:
-        return [] if self.patience is None else [KeepBest("val_score", self.patience)]
+        # So few rows cannot see a leak shrink, and would choose an epoch for its low distortion.
+        if self.patience is None or self._is_robust:
+            return []
+        return [KeepBest("val_score", self.patience)]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
@@ -164,8 +162,13 @@ class FANModule(FinishingModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         self._opposing_states = checkpoint["discriminator_optimizers"]
-        if not self.discriminators:
-            self._add_discriminators(len(checkpoint["state_dict"]["discriminators.0.2.bias"]))
+        weights = checkpoint["state_dict"].items()
+        biases = [
+            v for k, v in weights if k.startswith("discriminators.") and k.endswith(".2.bias")
+        ]
+        if len(self.discriminators) != len(biases):
+            self.discriminators = ModuleList()
+            self._add_discriminators(len(biases[0]), len(biases))
 
     def on_train_start(self) -> None:
         self._opposing = [
@@ -176,13 +179,12 @@ class FANModule(FinishingModule):
 
     def on_train_batch_start(self, batch: FANBatch, batch_idx: int) -> None:
         """Trains the discriminators."""
-        if batch_idx == 0 and self.current_epoch and len(self.discriminators) > 1:
-            self._restart_discriminator(self.current_epoch % len(self.discriminators))
-        rows = len(batch.x) // (DISCRIMINATOR_STEPS + 2)
+        x, all_columns = self._rows(batch)
+        rows = len(batch.any_x)
         with torch.no_grad():
-            filtered = self._filter_noisy(batch.x[: -2 * rows], batch.seed)
+            filtered = self._as_seen(self._filtered(x[: DISCRIMINATOR_STEPS * rows]))
         parameters = list(self.discriminators.requires_grad_().parameters())
-        for z, columns in zip(filtered.split(rows), batch.columns.split(rows), strict=False):
+        for z, columns in zip(filtered.split(rows), all_columns.split(rows), strict=False):
             gradients = torch.autograd.grad(self._opposing_loss(z, columns), parameters)
             for parameter, gradient in zip(parameters, gradients, strict=True):
                 parameter.grad = sum_over_processes(gradient)
@@ -190,21 +192,17 @@ class FANModule(FinishingModule):
                 optimizer.step()
         self.discriminators.requires_grad_(False).zero_grad()
 
-    def _restart_discriminator(self, number: int) -> None:
-        with torch.random.fork_rng(devices=[]):  # the same in every process, and after a resume
-            torch.default_generator.manual_seed(self._data.seed + self.current_epoch)
-            fresh = Discriminator(self.filter.channels, self._layout[-1][0].stop)
-        self.discriminators[number].load_state_dict(fresh.state_dict())
-        self._opposing[number].state.clear()
-
     def training_step(self, batch: FANBatch, batch_idx: int) -> Tensor:
-        trainee, last = self._trainee, slice(-2 * len(batch.any_x), None)
-        z, columns = self._filter_noisy(batch.x[last], batch.seed + 1), batch.columns[last]
-        loss = self.reconstruction_weight * _distortion(trainee, batch.any_x) - self._opposing_loss(
-            z, columns
+        last = slice(-(3 if self._is_robust else 2) * len(batch.any_x), None)
+        x, columns = (each[last] for each in self._rows(batch))
+        z = self._filtered(x)
+        distortion = (
+            (z - x).square().mean() if self._crowd else _distortion(self._trainee, batch.any_x)
         )
-        if self._preset.kernel_weight:
-            loss = loss + self._preset.kernel_weight * kernel_dependence(z, columns, self._layout)
+        z = self._as_seen(z)
+        loss = self.reconstruction_weight * distortion - self._opposing_loss(z, columns)
+        if self._is_robust:
+            loss = loss + _KERNEL_WEIGHT * kernel_dependence(z, columns, self._layout)
         self._record_loss(loss, 1)
         return loss
 
@@ -213,11 +211,12 @@ class FANModule(FinishingModule):
         for average, latest in zip(
             self.filter.parameters(), self._trainee.parameters(), strict=True
         ):
-            average.lerp_(latest.detach(), 1 - self._preset.averaging)
+            average.lerp_(latest.detach(), 1 - _AVERAGING * self._is_robust)
 
     def validation_step(self, x: Tensor, batch_idx: int) -> None:
         data, distortion = self._data, float(_distortion(self.filter, x))
-        leakage = quick_leakage(self.filter(x).cpu(), data.metadata_of(data.val_mask), data.seed)
+        found = quick_leakage(self.filter(x).cpu(), data.metadata_of(data.val_mask), data.seed)
+        leakage = found.get("leakage")
         # With too few rows to probe, the latest epoch is the best guess.
         score = (
             self.global_step
@@ -225,15 +224,23 @@ class FANModule(FinishingModule):
             else -leakage - self.reconstruction_weight * distortion
         )
         figures = {"val_distortion": distortion, "val_score": float(score)}
-        figures |= {} if leakage is None else {"val_leakage": leakage}
+        figures |= {f"val_{name}": value for name, value in found.items()}
         self.log_dict(figures, batch_size=1, sync_dist=True)
 
-    def _filter_noisy(self, x: Tensor, seed: int) -> Tensor:
-        z = standardise(self._trainee, x) @ self._trainee.eraser
-        noise = torch.randn(z.shape, generator=torch.Generator().manual_seed(seed)).to(z)
-        z = refine(self._trainee, z + self._noise * noise)
-        # A probe would scale a faint channel back up, so shrinking one must not pay.
-        return (z - z.mean(dim=0)) / (z.var(dim=0) + 1e-8).sqrt() if self._preset.rescale else z
+    def _rows(self, batch: FANBatch) -> tuple[Tensor, Tensor]:
+        """Standardised, and with their columns."""
+        if self._crowd is None:
+            return standardise(self._trainee, batch.x), batch.columns
+        generator = torch.Generator().manual_seed(batch.seed)
+        rows = torch.randint(len(self._crowd[0]), (len(batch.x),), generator=generator)
+        return self._crowd[0][rows].to(self.filter.mean), self._crowd[1][rows].to(batch.columns)
+
+    def _filtered(self, x: Tensor) -> Tensor:
+        return refine(self._trainee, x @ self._trainee.eraser)
+
+    def _as_seen(self, z: Tensor) -> Tensor:
+        """A probe would scale a faint channel back up, so shrinking one must not pay."""
+        return (z - z.mean(dim=0)) / (z.var(dim=0) + 1e-8).sqrt() if self._is_robust else z
 
     def _opposing_loss(self, z: Tensor, columns: Tensor) -> Tensor:
         return torch.stack(

@@ -56,13 +56,15 @@ class LinkPredictorModule(FinishingModule):
         monet: Metadata to project out, with the mean kept, since it carries popularity. It has a
             row for each node. In a ``HeteroData`` it describes the sources, or is a dict by type.
         independence: A penalty on the same rows, or a dict of them by node type. An
-            ``Embedding``'s rows go through the removal of :class:`Independence` at the end.
+            ``Embedding``'s rows go through the removal of :class:`Independence` at the end. For
+            another encoder the module logs ``independence_weight``, ``independence_dependence``
+            and, for up to a tenth of the nodes that it keeps from the penalty, ``val_probe_auc``.
         lr: By default 0.1 for an ``Embedding``, with row-wise Adagrad, and else 0.01, with Adam.
         regularization: The weight of each output's squared length, times the root of its degree,
             against the loss summed over links. By default 0.6 with softmax, and 0.1 with BPR.
         k: The length of the lists.
         patience: Stop after this many validations without a higher NDCG, and end on the best.
-            Epochs before a penalty is near chance do not count. ``None`` runs all epochs.
+            Epochs before a penalty has settled do not count. ``None`` runs all epochs.
         spectral_start: Whether the first fit overwrites an ``Embedding`` with the graph's leading
             singular vectors. Turn it off to start from vectors of your own.
         forward: ``forward(encoder, graph)`` gives the vectors, for another kind of encoder.
@@ -136,7 +138,7 @@ class LinkPredictorModule(FinishingModule):
 
     def configure_callbacks(self) -> list[pl.Callback]:
         # The best lists come before the penalty has done its work.
-        counts = None if self._is_table else self.removal.is_near_chance
+        counts = None if self._is_table else self.removal.has_settled
         return [] if self.patience is None else [KeepBest("val_ndcg", self.patience, counts)]
 
     @torch.no_grad()
@@ -156,7 +158,11 @@ class LinkPredictorModule(FinishingModule):
         self.removal.attach(table, sides)
 
     def on_train_start(self) -> None:
-        if self._is_table and self.global_step == 0:
+        if not self._is_table:
+            self.removal.hold_out(
+                self.encoder, getattr(self._data.graph, "x", None), self._data.sides
+            )
+        elif self.global_step == 0:
             self.removal.project_tables()
 
     def training_step(self, batch: LinkBatch, batch_idx: int) -> Tensor:
@@ -167,7 +173,10 @@ class LinkPredictorModule(FinishingModule):
             self._record_loss(torch.tensor(total), count)
             return finished_step(total)
 
-        z = sides.by_type(self._table) if self._is_table else self._encode(batch.graph, self._data)
+        if self._is_table:
+            z = sides.by_type(self._table)
+        else:
+            z = self._encode(self.removal.mixed(batch.graph), self._data)
         sources, targets = sides.of(z)
         own = sources.index_select(0, batch.sources)
         loss = LOSSES[self.loss](own, targets, batch)
@@ -176,7 +185,7 @@ class LinkPredictorModule(FinishingModule):
         if self._is_table:
             return loss * self.trainer.world_size  # DDP averages, and the loss is a sum
         loss = loss * self.trainer.num_training_batches * self.trainer.world_size
-        loss = loss / self._data.pairs("train").nnz + self.removal.penalty(z, sides)
+        loss = loss / self._data.pairs("train").nnz + self.removal.penalty(z, sides, self)
         if isinstance(self.encoder, VGAE):
             loss = loss + self.encoder.kl_loss() / sides.num_nodes
         return loss
@@ -192,9 +201,9 @@ class LinkPredictorModule(FinishingModule):
     def on_train_end(self) -> None:
         super().on_train_end()
         self.removal.detach()
-        if not self._is_table and not self.removal.is_near_chance():
+        if not self._is_table and not self.removal.has_settled():
             warnings.warn(
-                "training ended before the independence penalty reached chance; train for more "
+                "training ended before the independence penalty had settled; train for more "
                 "steps, and audit the result",
                 RemovalWarning,
                 stacklevel=1,
@@ -203,6 +212,8 @@ class LinkPredictorModule(FinishingModule):
     def validation_step(self, batch: dict[str, Any], batch_idx: int) -> None:
         data = self._data
         self._evaluate("val", batch["graph"], data.pairs("val"), data.pairs("train"))
+        if self.removal.penalties and not self._is_table:
+            self.removal.log_probes(self._encode(batch["graph"], data), data.sides, self)
 
     def test_step(self, batch: dict[str, Any], batch_idx: int) -> None:
         data = self._data

@@ -6,8 +6,14 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 from torch.nn import Module, ModuleList
+from torch.nn.parameter import is_lazy
 
 from torch_geometric_fair.lightning.core.final_removal import FinalRemoval
+from torch_geometric_fair.lightning.core.penalty_watch import (
+    PenaltyWatch,
+    may_be_held_out,
+    with_mixed_features,
+)
 from torch_geometric_fair.lightning.links.sides import Sides, Vectors
 from torch_geometric_fair.metadata.attributes import Metadata
 from torch_geometric_fair.nn import IndependencePenalty, MONETProjection
@@ -31,6 +37,8 @@ class Removal(Module):
             MONETProjection(metadata=each, keep_mean=True) for each in projected.values()
         )
         self.penalties = ModuleList(penalised.values())
+        self._watches = [PenaltyWatch(p, f"_{t}" if t else "") for t, p in penalised.items()]
+        self._held: list[Tensor] = []
         self._final: list[tuple[FinalRemoval, Tensor]] = []
         self._tables: list[Tensor] = []
 
@@ -44,12 +52,40 @@ class Removal(Module):
             z = z | {_type(name, sides): out} if isinstance(z, dict) else out
         return z
 
-    def penalty(self, z: Vectors, sides: Sides) -> Tensor | int:
-        pairs = zip(self._penalised_types, self.penalties, strict=True)
-        return sum(penalty(_part(z, name, sides)) for name, penalty in pairs)
+    def hold_out(self, encoder: Module, x: Tensor | None, sides: Sides) -> None:
+        """Keeps some nodes from each penalty, to stand for new people, if the encoder can serve
+        any. One with a parameter or a feature for each node would leave them uncleaned."""
+        shapes = [each.shape for each in encoder.parameters() if not is_lazy(each)]
+        sizes = {size for shape in shapes for size in shape} | {getattr(x, "shape", [0])[-1]}
+        self._held = []
+        for penalty in self._penalties:
+            can_serve = not sizes & {len(penalty.attributes[0].values), sides.num_nodes}
+            self._held.append(may_be_held_out(penalty, 0.1 * can_serve, 1000))
 
-    def is_near_chance(self) -> bool:
-        return all(penalty.is_near_chance for penalty in self.penalties)
+    def mixed(self, graph: Any) -> Any:
+        return with_mixed_features(graph, self._penalties[0]) if self.penalties else graph
+
+    def penalty(self, z: Vectors, sides: Sides, module: pl.LightningModule) -> Tensor | int:
+        total: Any = 0
+        for number, (penalty, held) in enumerate(zip(self._penalties, self._held, strict=True)):
+            part, kept = _part(z, self._penalised_types[number], sides), (~held).nonzero()[:, 0]
+            total = total + (penalty(part[kept], kept) if held.any() else penalty(part))
+            self._watches[number].log_step(module)
+        return total
+
+    def log_probes(self, z: Vectors, sides: Sides, module: pl.LightningModule) -> None:
+        for name, watch, held in zip(
+            self._penalised_types, self._watches, self._held, strict=False
+        ):
+            if held.any():
+                watch.log_probe(module, _part(z, name, sides)[held], held.nonzero()[:, 0])
+
+    def has_settled(self) -> bool:
+        return all(penalty.has_settled for penalty in self._penalties)
+
+    @property
+    def _penalties(self) -> list[Any]:
+        return list(self.penalties)
 
     def attach(self, table: Tensor, sides: Sides) -> None:
         z = sides.by_type(table.detach())
