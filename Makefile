@@ -57,7 +57,7 @@ benchmark-%: $(ENV)
 	$(BIN)/python -m benchmarks.$(subst -,_,$*)
 
 benchmark-independence: $(ENV)
-	for part in run unseen; do $(BIN)/python -m benchmarks.independence.$$part || exit; done
+	for part in knee unseen; do $(BIN)/python -m benchmarks.independence.$$part || exit; done
 
 benchmark-removal: $(ENV)
 	$(BIN)/python -m benchmarks.removal.run

@@ -2,13 +2,11 @@
 
 import copy
 
-import numpy as np
 import torch
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import cross_val_predict, cross_val_score
+from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
-from sklearn.svm import SVC
 
 from benchmarks import common, knowledge_graphs
 from torch_geometric_fair.datasets import KnowledgeGraph
@@ -47,11 +45,3 @@ class People:
         scores = cross_val_predict(Ridge(100), scale(vectors[known].double()), labels * 1.0)
         mrr = rank_triples(model, self.test, self.graph.triples).mrr
         return {"MRR": mrr, "Profession AUC": roc_auc_score(labels, scores)}
-
-    def outside_probe(self, vectors: torch.Tensor) -> float:
-        """An RBF SVM five times as narrow as the audit's."""
-        rows = np.random.default_rng(0).permutation(len(vectors))[:5000]
-        probe = SVC(gamma=5 / vectors.size(1), class_weight="balanced")
-        return cross_val_score(
-            probe, scale(vectors[rows].double()), self.gender[rows], cv=3, scoring="roc_auc"
-        ).mean()

@@ -24,10 +24,11 @@ CELLS = list(product(TASKS, ENCODERS, ("full batch", "mini-batches")))
 
 
 class Training(pl.LightningModule):
-    def __init__(self, task: Task, kind: str, weight: float | None) -> None:
+    def __init__(self, task: Task, kind: str, weight: float | None, mixes: bool = True) -> None:
         super().__init__()
         torch.manual_seed(task.seed)
         self.task, self.model = task, Model(kind, task.train.num_features)
+        self.mixes = mixes and weight != 0
         self.penalty = IndependencePenalty(task.train.sensitive, weight, seed=task.seed)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
@@ -35,7 +36,7 @@ class Training(pl.LightningModule):
 
     def training_step(self, batch: Data, number: int = 0) -> torch.Tensor:
         x, n_id, seeds = batch.x, batch.get("n_id"), slice(batch.get("batch_size"))
-        if self.penalty.weight:
+        if self.mixes:
             x = self.penalty.mix(x, batch.edge_index, n_id)
         z = self.model.encoder(x, self.model.edges(batch))
         loss = self.task.loss(self.model, z, batch)
@@ -52,6 +53,14 @@ def batches(task: Task, mode: str, steps: int) -> Iterator[Data]:
         yield whole if mode == "full batch" else sampler(seeds, generator)
 
 
+def train_in_a_loop(job: Training, feed: Iterator[Data]) -> None:
+    optimizer = job.configure_optimizers()
+    for batch in feed:
+        optimizer.zero_grad()
+        job.training_step(batch).backward()
+        optimizer.step()
+
+
 def run(name: str, kind: str, mode: str, weight: float | str, seed: int) -> dict[str, float]:
     """``weight`` is a number, or how the default is trained: "loop", "Trainer" or "long"."""
     path = FOLDER / f"{name}-{kind}-{mode}-{weight}-{seed}.json"
@@ -62,11 +71,7 @@ def run(name: str, kind: str, mode: str, weight: float | str, seed: int) -> dict
         if weight == "Trainer":
             common.trainer(1).fit(job, feed)
         else:
-            optimizer = job.configure_optimizers()
-            for batch in feed:
-                optimizer.zero_grad()
-                job.training_step(batch).backward()
-                optimizer.step()
+            train_in_a_loop(job, feed)
         path.write_text(json.dumps(task.judge(job.model)))
     return json.loads(path.read_text())
 

@@ -7,30 +7,26 @@ import numpy as np
 import torch
 
 from benchmarks import common
-from benchmarks.independence import data, judges
-from benchmarks.independence.models import train_gcn
-from torch_geometric_fair.metrics.link_prediction import link_auc
+from benchmarks.independence.knee import Training, batches, train_in_a_loop
+from benchmarks.independence.tasks import Citations
 
-SEEDS = range(2)
+STEPS, SEEDS = 600, range(3)
+# The penalty's weight, and whether it mixes the features.
+WAYS = {"No penalty": (0.0, False), "The penalty": (None, False), "With `mix`": (None, True)}
 
 
-def run(debias: str, seed: int) -> list[float]:
-    (edges, attributes), words = data.cora(), torch.from_numpy(data.cora_words())
-    topic = attributes["topic"]
-    seen = np.random.default_rng(seed).random(len(topic)) < 0.7
-    is_old = seen[edges].all(axis=0)
-    old_edges = (seen.cumsum() - 1)[edges[:, is_old]]
-    embed = train_gcn(old_edges, topic[seen], debias, seed, words[seen])
-    served = embed(edges, words)
-    parts = (embed(), topic[seen]), (served[seen], topic[seen]), (served[~seen], topic[~seen])
-    (links,) = link_auc(served.numpy(), edges[:, ~is_old], edges[:, is_old], [topic * 1.0], 0)
-    return [*(judges.leakage(z, {"topic": y}, seed)["topic"] for z, y in parts), links.value]
+def run(weight: float | None, mixes: bool, seed: int) -> list[float]:
+    task = Citations("cora", seed)
+    job = Training(task, "GCN", weight, mixes)
+    train_in_a_loop(job, batches(task, "full batch", STEPS))
+    return list(task.judge(job.model).values())
 
 
 def main() -> None:
-    header = ["", "Training graph", "Old papers, grown graph", "New papers", "New links' AUC"]
-    runs = {debias: np.array([run(debias, s) for s in SEEDS]) for debias in ("none", "nonlinear")}
-    common.print_table(header, [[name, *map(common.spread, r.T)] for name, r in runs.items()])
+    torch.set_num_threads(1)
+    runs = {name: np.array([run(*way, seed) for seed in SEEDS]) for name, way in WAYS.items()}
+    rows = [[name, *map(common.spread, figures.T)] for name, figures in runs.items()]
+    common.print_table(["", "Link AUC", "Probe, trained papers", "Probe, new papers"], rows)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ def test_it_writes_what_the_remover_gives_in_every_format(run, files, tmp_path):
     formats = "--format", "csv", "--format", "parquet", "--format", "word2vec"
     report, expected = run("apply", remover, vectors, *formats), fitted.transform(sample(1))
     assert report["leakage"] is None
-    assert any("about 0.7" in note for note in report["notes"])
+    assert any("not fitted on" in note for note in report["notes"])
     for ending in ("npz", "csv", "parquet", "txt"):
         matrix, ids = load_embeddings(tmp_path / f"out/embeddings.{ending}")
         assert ids == IDS

@@ -18,10 +18,7 @@ from torch_geometric_fair.removal import Remover
 from torch_geometric_fair.utils.errors import InputError, noting_doubts
 
 _TOGETHER = "run `pyg-fair filter` on old and new vectors together, with their attribute"
-_KNOWN = (
-    "A remover does less for people whom it was not fitted on: on those of FB15k-237, a filter "
-    f"alone left a probe an AUC of about 0.7. To do better, {_TOGETHER}."
-)
+_KNOWN = f"A remover does less for people whom it was not fitted on. To do better, {_TOGETHER}."
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -22,7 +22,7 @@ class FAN(Remover):
     Args:
         reconstruction_weight: :math:`\lambda`. A smaller one removes more, and keeps less.
         preset: ``'robust'``, or ``'paper'`` for FAN's plain form.
-        epochs: The most epochs. Fresh probes on validation rows choose among them.
+        epochs: How many epochs. With the paper's preset, probes on validation rows choose one.
         test: The share of labelled rows that the fit never sees: the ``test_mask`` of a
             :class:`FANDataModule` with the same ``test`` and ``seed``.
         seed: The seed of the split, the weights and the batches.

@@ -145,3 +145,58 @@ def test_mistakes_are_named():
         penalty(torch.randn(1, 4), n_id=torch.tensor([ROWS]))
     with pytest.raises(RuntimeError, match="NaN or infinity"):
         penalty(torch.full((ROWS, 4), torch.nan))
+
+
+def trained_weight(loss_of, penalties=1, steps=30):
+    torch.manual_seed(0)
+    x = spread_apart()
+    z, found = torch.nn.Parameter(x + 0.1), [IndependencePenalty(GROUP) for _ in range(penalties)]
+    for _ in range(steps):
+        out = z * 1
+        (loss_of(out, x) + sum(penalty(out) for penalty in found)).backward()
+    return found[0].weight
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e6])
+def test_the_weight_follows_the_scale_of_the_loss(scale):
+    plain = trained_weight(lambda z, x: (z - x).square().mean())
+    scaled = trained_weight(lambda z, x: scale * (z - x).square().mean())
+    assert scaled == pytest.approx(scale * plain, rel=0.05)
+
+
+def test_the_task_is_seen_in_other_rows_and_beside_another_penalty():
+    def loss(z, x):
+        return 100 * (z[:50] - x[:50]).square().mean()
+
+    # Each of the 50 rows has a gradient of length 100 * 2 * 0.2 / 200, and the rows' spread is 2.6.
+    most = 8 * 50 * 0.2 * 2.6
+    assert most / 8 < trained_weight(loss) < 1.1 * most
+    assert trained_weight(loss, penalties=2) == pytest.approx(trained_weight(loss), rel=0.01)
+
+
+def test_a_long_training_does_not_raise_the_weight():
+    def loss(z, x):
+        return (z - x).square().mean()
+
+    assert trained_weight(loss, steps=150) == pytest.approx(trained_weight(loss, steps=50))
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1e20])
+def test_the_scale_of_the_vectors_does_not_matter(scale):
+    x = spread_apart()
+    z = (scale * x).requires_grad_()
+    value = IndependencePenalty(GROUP, 1.0)(z)
+    value.backward()
+    assert value.item() == pytest.approx(float(IndependencePenalty(GROUP, 1.0)(x)), rel=1e-3)
+    assert z.grad.isfinite().all()
+
+
+def test_mix_takes_features_only_from_a_neighbour_of_the_same_group():
+    x, nodes = torch.arange(ROWS)[:, None].expand(-1, 60).float(), torch.arange(ROWS)
+    edge_index = torch.stack([torch.cat([(nodes + 1) % ROWS, (nodes + 2) % ROWS]), nodes.repeat(2)])
+    penalty = IndependencePenalty(GROUP)
+    distance = (penalty.mix(x, edge_index) - x) % ROWS
+    assert distance.unique().tolist() == [0, 2]
+    assert 0.4 < (distance == 2).float().mean() < 0.6
+    assert torch.equal(penalty.mix(x[:, :4], edge_index), x[:, :4])
+    assert torch.equal(penalty.eval().mix(x, edge_index), x)
