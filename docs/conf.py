@@ -30,6 +30,7 @@ autodoc_member_order = "bysource"
 
 def reference():
     """A section for each subpackage that has an ``__all__``, which autodoc then follows."""
+    yield f"## load\n```{{eval-rst}}\n.. autofunction:: {project}.load\n```\n"
     for path in sorted(PACKAGE.glob("*/**/__init__.py")):
         if re.search(r"^__all__\b", path.read_text("utf-8"), re.MULTILINE):
             name = ".".join(path.parent.relative_to(PACKAGE).parts)

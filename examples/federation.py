@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from itertools import combinations
 from pathlib import Path
 
-from torch_geometric_fair.pipelines.demo import write_federation
+from torch_geometric_fair.pipelines.demo_data import write_federation
 
 OUT = Path("out/federation")
 NAMES = ("agency", "registry", "union")

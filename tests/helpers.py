@@ -17,7 +17,7 @@ from sklearn.preprocessing import scale
 from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_fair.datasets import KnowledgeGraph
-from torch_geometric_fair.pipelines.demo import people_triples
+from torch_geometric_fair.pipelines.demo_data import people_triples
 
 ROOT = Path(__file__).parent.parent
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -17,4 +17,4 @@ def public_names():
             name = ".".join(path.parent.relative_to(ROOT / PACKAGE).parts)
             package = import_module(f"{PACKAGE}.{name}")
             found |= {f"{name}.{each}": getattr(package, each) for each in package.__all__}
-    return found
+    return found | {f"{PACKAGE}.load": import_module(PACKAGE).load}

@@ -10,7 +10,7 @@ import pytest
 from tests.helpers import ROOT, planted_graph
 from tests.public_names import public_names
 from torch_geometric_fair.cli.main import main
-from torch_geometric_fair.pipelines.demo import people_triples
+from torch_geometric_fair.pipelines.demo_data import people_triples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.DOTALL | re.MULTILINE)

@@ -11,7 +11,7 @@ import torch
 from benchmarks import common
 from benchmarks.knowledge_graphs import files
 from torch_geometric_fair.cli.main import main
-from torch_geometric_fair.pipelines.kge import training
+from torch_geometric_fair.lightning.core.fitter import Fitter
 
 FOLDER = common.OUT / "kge"
 
@@ -19,17 +19,18 @@ FOLDER = common.OUT / "kge"
 def run(*arguments: object, out: Path) -> dict:
     """The report, with the CPU seconds of the whole command and of its training."""
     torch.set_num_threads(1)
-    fit, spent = training.fit, []
+    fit, spent = Fitter.fit, []
 
-    def timed(*args, **options) -> None:
+    def timed(*args, **options) -> int:
         start = time.process_time()
-        fit(*args, **options)
+        epochs = fit(*args, **options)
         spent.append(time.process_time() - start)
+        return epochs
 
-    training.fit, start = timed, time.process_time()
+    Fitter.fit, start = timed, time.process_time()
     with contextlib.redirect_stdout(io.StringIO()):
         assert main([*map(str, arguments), "--out", str(out)]) == 0
-    training.fit, seconds = fit, time.process_time() - start
+    Fitter.fit, seconds = fit, time.process_time() - start
     report = json.loads((out / "report.json").read_text())
     return report | {"seconds": seconds, "training seconds": sum(spent)}
 

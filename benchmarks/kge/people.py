@@ -10,7 +10,7 @@ import torch
 
 from benchmarks import common, knowledge_graphs
 from benchmarks.kge import job
-from torch_geometric_fair.pipelines.kge.facts import SPLITS, as_names
+from torch_geometric_fair.pipelines.knowledge_graph.names import SPLITS, as_names
 
 CASES = ["fb15k-237:transe:3:update", "fb13:transe:3", "fb15k-237:complex:3:update"]
 

@@ -12,7 +12,7 @@ from benchmarks import common, knowledge_graphs
 from benchmarks.kge import job
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel
-from torch_geometric_fair.pipelines.kge.facts import as_names
+from torch_geometric_fair.pipelines.knowledge_graph.names import as_names
 
 CASES = ["codex-s:complex:3", "wn18rr:complex:3", "wn18rr:rotate:3", "fb15k-237:complex:3"]
 

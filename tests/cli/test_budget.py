@@ -7,7 +7,7 @@ import pytest
 from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.federated.results.statement import statement
 from torch_geometric_fair.io.storage import staging
-from torch_geometric_fair.pipelines.demo import write_federation
+from torch_geometric_fair.pipelines.demo_data import write_federation
 from torch_geometric_fair.privacy import Ledger
 from torch_geometric_fair.privacy.ledger import Charge
 
@@ -28,7 +28,8 @@ def test_a_new_folder_or_a_lost_ledger_is_no_new_budget(run, refusal, config, tm
     home, first = config.parent / "agency-state", run("federate", config)["owners"]["agency"]
     sketch, whole = sketch_in(home), (home / "ledger.sqlite").read_bytes()
     again = run("federate", config, "--seed", 1, out=tmp_path / "other")["owners"]["agency"]
-    assert sketch_in(tmp_path / "other/agency") == sketch
+    assert sketch_in(home) == sketch
+    assert not list(tmp_path.glob("other/*/ledger.sqlite"))
     assert again["privacy"]["attack_auc"] > 0.94 <= first["privacy"]["attack_auc"]
 
     for cut in (0, len(whole) - 1, len(whole) - 4096, 5000):
@@ -46,17 +47,19 @@ def test_a_new_folder_or_a_lost_ledger_is_no_new_budget(run, refusal, config, tm
     assert sketch_in(home) != sketch
     assert sum("agency gave up the record" in note for note in report["notes"]) == 1
 
-    # An old folder's copy brings its spending back.
+    # A copy that an earlier version left in --out brings its spending back.
+    (tmp_path / "out/agency/ledger.sqlite").write_bytes(whole)
     assert run("federate", config)["owners"]["agency"]["privacy"]["epsilon"] == 6
 
 
 def test_a_ledger_in_the_released_place_keeps_its_spending(run, config, tmp_path):
     run("federate", config)
-    sketch = sketch_in(tmp_path / "out/agency")
-    shutil.rmtree(config.parent / "agency-state")
+    sketch = sketch_in(home := config.parent / "agency-state")
+    shutil.copy(home / "ledger.sqlite", tmp_path / "out/agency")
+    shutil.rmtree(home)
     for out in ("out", "elsewhere"):
         report = run("federate", config, out=tmp_path / out)
-        assert sketch_in(tmp_path / out / "agency") == sketch
+        assert sketch_in(home) == sketch
         assert report["owners"]["agency"]["privacy"]["epsilon"] == 3
 
 
@@ -82,8 +85,8 @@ def test_check_says_what_would_leave_and_writes_nothing(run, config, tmp_path, c
 def test_only_the_owner_can_open_a_ledger(run, config, tmp_path):
     run("federate", config)
     state = config.parent / "agency-state"
-    paths = state, state / "ledger.sqlite", tmp_path / "out/agency/ledger.sqlite"
-    assert [path.stat().st_mode & 0o777 for path in paths] == [0o700, 0o600, 0o600]
+    paths = state, state / "ledger.sqlite"
+    assert [path.stat().st_mode & 0o777 for path in paths] == [0o700, 0o600]
 
 
 def test_an_unknown_charge_gets_the_weakest_claim():

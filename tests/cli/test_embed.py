@@ -22,7 +22,7 @@ def files(write, tmp_path, monkeypatch):
 
 
 def test_exported_embeddings_are_orthogonal_under_the_users_ids(run, files):
-    options = "--sensitive", "sex", "--sensitive", "age", "--debias", "monet", "--word2vec"
+    options = "--sensitive", "sex", "--sensitive", "age", "--debias", "monet", "--format=word2vec"
     report = run("embed", *files, *options, *QUICK)
     saved = np.load("out/embeddings.npz")
     numbers = torch.tensor([int(name[1:]) for name in saved["ids"]])
@@ -120,7 +120,7 @@ def test_audit_agrees_with_the_run_that_made_the_embeddings(run, files):
         ("edges.csv --num-negatives 2", "does not apply to --model glove"),
         ("edges.csv --dim 0", "--dim"),
         ("edges.csv --lr 1000 --dim 8", "training diverged"),
-        ("spaced.csv --word2vec", "cannot hold an id with a space"),
+        ("spaced.csv --format word2vec", "cannot hold an id with a space"),
     ],
 )
 def test_a_mistake_gets_one_line(refusal, files, write, arguments, message):

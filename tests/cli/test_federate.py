@@ -8,7 +8,7 @@ from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated.training.split import hold_out_by_name
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel
-from torch_geometric_fair.pipelines.demo import write_federation
+from torch_geometric_fair.pipelines.demo_data import write_federation
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel
-from torch_geometric_fair.pipelines.demo import people_triples
+from torch_geometric_fair.pipelines.demo_data import people_triples
 
 LINES = ["\t".join(triple) + "\n" for triple in people_triples(0, 200)]
 

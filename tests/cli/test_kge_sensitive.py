@@ -6,12 +6,13 @@ from scipy.stats import ttest_ind
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.audit.giveaways import find_giveaways
 from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.io.triples.facts import read_facts
 from torch_geometric_fair.metadata.attributes import as_attributes
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel
-from torch_geometric_fair.pipelines.demo import people_triples
-from torch_geometric_fair.pipelines.kge.facts import as_numbers, read_facts
-from torch_geometric_fair.pipelines.kge.sensitive import take_sensitive
+from torch_geometric_fair.pipelines.demo_data import people_triples
+from torch_geometric_fair.pipelines.knowledge_graph.names import as_numbers
+from torch_geometric_fair.pipelines.knowledge_graph.sensitive import take_sensitive
 
 TRIPLES = list(dict.fromkeys(people_triples(0, 500)))
 GENDER = {head: tail for head, relation, tail in TRIPLES if relation == "gender"}

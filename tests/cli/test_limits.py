@@ -11,7 +11,7 @@ import pytest
 from tests.helpers import planted_graph
 from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.lightning import GloVeModule
-from torch_geometric_fair.pipelines.demo import people_triples
+from torch_geometric_fair.pipelines.demo_data import people_triples
 from torch_geometric_fair.utils import memory
 
 EMBED = ["embed", "edges.csv", "--dim", "8", "--epochs", "1", "--walks-per-node", "2"]

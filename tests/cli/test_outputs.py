@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,12 +14,11 @@ import pytest
 from tests.helpers import ROOT
 from tests.release import commands, peers, v0_2
 from torch_geometric_fair.audit import audit_embeddings
-from torch_geometric_fair.cli import main as cli
 from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.io.storage.manifest import MANIFEST
-from torch_geometric_fair.io.storage.results import guarding
+from torch_geometric_fair.io.storage.results import RESULTS, guarding
 from torch_geometric_fair.io.storage.staging import staged
-from torch_geometric_fair.pipelines.demo import write_social_graph
+from torch_geometric_fair.pipelines.demo_data import write_social_graph
 
 TABLE = "--nodes nodes.csv --sensitive gender"
 EMBED = "embed edges.csv --dim 4 --epochs 1 --walks-per-node 2 --holdout 0"
@@ -46,15 +44,13 @@ def contents(folder="out"):
 def pretend(*names, reads=(), is_listed=True, during=lambda: None):
     """A command that writes a report and these files, but declares the report at most."""
 
-    def command(sources, out):
+    declared = REPORT if is_listed else RESULTS
+    with guarding("command", Path("out"), map(Path, reads), declared, print) as guard:
         during()
-        with staged(out) as stage:
+        with staged(guard.out, guard) as stage:
             for name in (*REPORT, *names):
                 (stage / name).parent.mkdir(exist_ok=True)
                 (stage / name).write_bytes(os.urandom(8))
-
-    with mock.patch.dict(cli._WRITES, {command: REPORT} if is_listed else {}):
-        cli._guarded(command)(sources=[*map(Path, reads)], out=Path("out"))
 
 
 def refused(capsys, line):
@@ -132,7 +128,7 @@ def is_kept(before, folder="out"):
 
 def test_a_command_clears_what_it_wrote_before(write, capsys):
     write("out/notes.txt", "mine")
-    run(f"{EMBED} --word2vec")
+    run(f"{EMBED} --format word2vec")
     run(f"audit vectors.csv {TABLE}")
     run(EMBED)
     in_place = {name for name in contents() if not name.startswith("earlier-run-")}
@@ -199,8 +195,11 @@ def test_a_users_file_with_a_results_name_is_moved_aside(write):
 def test_the_demo_spares_a_users_input_folder(write):
     write("out/input/edges.csv", "mine")
     for _ in range(2):
-        with guarding("demo", Path("out"), [], [], print):
-            write_social_graph(Path("out/input"), seed=0, num_people=20)
+        with (
+            guarding("demo", Path("out"), [], [], print) as guard,
+            staged(Path("out/input"), guard) as stage,
+        ):
+            write_social_graph(stage, seed=0, num_people=20)
     (aside,) = Path("out/input").glob("earlier-run-*")
     assert contents(aside) == {"edges.csv": b"mine"}
 
@@ -264,7 +263,7 @@ def test_a_manifest_reaches_nothing_outside_its_folder(write):
 @pytest.mark.parametrize(
     ("line", "own"),
     [
-        (f"{EMBED} --word2vec", "model.safetensors"),
+        (f"{EMBED} --format word2vec", "model.safetensors"),
         (f"filter vectors.csv {TABLE} --method leace", "embeddings.txt"),
         (KGE, "embeddings.txt"),
         ("federate sketch.toml", "embeddings.npz"),
@@ -277,7 +276,7 @@ def test_a_run_without_a_manifest_is_moved_aside_and_never_deleted(write, line, 
     write(f"out/{own}", "mine")
     run(line)
     (aside,) = Path("out").glob("earlier-run-*")
-    assert contents(aside) == {name: earlier[name] for name in earlier if "ledger" not in name}
+    assert contents(aside) == {name: earlier[name] for name in earlier}
     assert contents()[own] == b"mine"
 
 

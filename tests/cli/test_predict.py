@@ -7,9 +7,10 @@ import torch
 
 from tests.helpers import people_graph, randomised
 from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.io.triples.facts import write_facts
 from torch_geometric_fair.io.triples.labels import read_labels
 from torch_geometric_fair.nn import kge
-from torch_geometric_fair.pipelines.kge.facts import as_names, write_facts
+from torch_geometric_fair.pipelines.knowledge_graph.names import as_names, facts_of
 
 GRAPH = people_graph(40)
 FACTS = set(as_names(GRAPH.train, GRAPH).iter_rows())
@@ -23,7 +24,7 @@ def named_model(kind=kge.TransE, **options):
 @pytest.fixture
 def saved(tmp_path):
     named_model().save(tmp_path / "m.safetensors")
-    write_facts(tmp_path / "m.safetensors", GRAPH, GRAPH)
+    write_facts(tmp_path / "m.safetensors", facts_of(GRAPH, GRAPH))
     return tmp_path / "m.safetensors"
 
 
@@ -33,7 +34,7 @@ def saved(tmp_path):
 def test_answers_are_those_of_scoring_every_triple(run, write, tmp_path, saved, kind, options):
     named = named_model(kind, **options)
     named.save(saved)
-    write_facts(saved, GRAPH, GRAPH)
+    write_facts(saved, facts_of(GRAPH, GRAPH))
     town = next(tail for head, name, tail in FACTS if (head, name) == ("person3", "lives_in"))
     queries = [("person3", "?", town), ("?", "lives_in", town), ("person3", "knows", "?")]
     lines = "".join(",".join(each) + "\n" for each in [*queries, ("person3", "knows", town)])

@@ -10,7 +10,7 @@ from sklearn.metrics import ndcg_score
 from tests.helpers import planted_graph
 from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.nn import Recommender
-from torch_geometric_fair.pipelines.demo import write_ratings
+from torch_geometric_fair.pipelines.demo_data import write_ratings
 
 QUICK = "--dim", 8, "--epochs", 4, "--regularization", 0.5
 

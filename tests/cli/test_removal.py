@@ -14,7 +14,11 @@ from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.metrics.links.offsets import Offsets
 from torch_geometric_fair.mixing.lists import Balancer, Plan
 from torch_geometric_fair.mixing.remove import Removal
-from torch_geometric_fair.pipelines.demo import people_triples, write_ratings, write_social_graph
+from torch_geometric_fair.pipelines.demo_data import (
+    people_triples,
+    write_ratings,
+    write_social_graph,
+)
 
 SIZE = 1600
 
@@ -99,7 +103,7 @@ def test_lists_that_leak_fail_the_command(command, gate, monkeypatch, tmp_path, 
     monkeypatch.setattr(Balancer, "_offsets", by_group)
     monkeypatch.setattr(Balancer, "search", lambda self, _: (self.fitted(Plan()), Plan()))
     monkeypatch.setattr(
-        "torch_geometric_fair.pipelines.recommend.recommend.stand_ins", lambda *_: None
+        "torch_geometric_fair.pipelines.recommendation.recommend.stand_ins", lambda *_: None
     )
     assert status([*command, *gate], tmp_path / "out") == 1
     assert "A probe reads “gender” from the lists" in capsys.readouterr().err

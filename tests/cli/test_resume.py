@@ -4,7 +4,7 @@ import pytest
 from tests.helpers import planted_graph
 from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.lightning.core import resuming
-from torch_geometric_fair.pipelines.demo import people_triples
+from torch_geometric_fair.pipelines.demo_data import people_triples
 
 PEOPLE = "edges.csv --nodes nodes.csv --sensitive sex"
 COMMANDS = {
@@ -82,7 +82,7 @@ def test_without_resume_no_checkpoint_is_read(run, epochs, monkeypatch):
     run(*command)
     total, epochs[:] = len(epochs) - 1, [7]
     assert main([*command, "--seed", "1", "--out", "out"]) == 130
-    monkeypatch.setattr(resuming.Job, "clear", lambda job: None)
+    monkeypatch.setattr(resuming.Checkpoints, "clear", lambda job: None)
     epochs[:] = [None]
     run(*command)
     assert len(epochs) - 1 == total

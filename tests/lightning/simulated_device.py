@@ -88,15 +88,14 @@ def main(folder):
     sys.modules["lightning"] = None
     library = register()
     torch.set_num_threads(1)
+
     from tests.lightning.jobs import DATA, JOBS
     from torch_geometric_fair.cli.main import main as run
-    from torch_geometric_fair.lightning.core.devices import training_on
-    from torch_geometric_fair.lightning.core.quiet_fit import fit
+    from torch_geometric_fair.lightning.core.fitter import Fitter
 
     for name, make in JOBS.items():
         (module, data), before = make(), OnDevice.operations
-        with training_on("sim:0"):
-            fit(module, data, 1, "", False, limit_train_batches=2)
+        Fitter(device="sim:0").fit(module, data, 1, "", limit_train_batches=2)
         assert OnDevice.operations > before + 50, name
         assert all(each.is_cpu and each.isfinite().all() for each in module.parameters()), name
 

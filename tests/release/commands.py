@@ -8,7 +8,7 @@ from torch_geometric_fair.cli.main import main
 
 _TABLE = "--nodes nodes.csv --sensitive gender"
 RUNS = {
-    "embed": f"embed edges.csv {_TABLE} --dim 4 --epochs 1 --walks-per-node 2 --word2vec",
+    "embed": f"embed edges.csv {_TABLE} --dim 4 --epochs 1 --walks-per-node 2 --format word2vec",
     "audit": f"audit vectors.csv {_TABLE} --sensitive age --edges edges.csv --task job"
     " --before vectors.csv",
     "filter": f"filter vectors.csv {_TABLE} --epochs 1 --curve 0.5",
@@ -64,3 +64,13 @@ def results(folder):
     files = [path.relative_to(folder) for path in Path(folder).rglob("*") if path.is_file()]
     report = json.loads(Path(folder, "report.json").read_text(encoding="utf-8"))
     return sorted(path.as_posix() for path in files), report
+
+
+def key_paths(value, path=""):
+    """Every key of a report, as ``attributes[].name``."""
+    if isinstance(value, list):
+        return {found for item in value for found in key_paths(item, f"{path}[]")}
+    if not isinstance(value, dict):
+        return set()
+    children = {f"{path}.{key}".removeprefix("."): item for key, item in value.items()}
+    return set(children).union(*(key_paths(item, name) for name, item in children.items()))

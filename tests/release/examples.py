@@ -11,7 +11,7 @@ import torch
 from torch_geometric.data import Data
 from torch_geometric.nn import GCN
 
-from torch_geometric_fair import audit, federated, lightning, nn, privacy
+from torch_geometric_fair import lightning, nn, privacy
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.nn import kge
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
@@ -134,29 +134,3 @@ BLANKS = {
 def trainer(**options):
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
     return pl.Trainer(accelerator="cpu", enable_checkpointing=False, **quiet, **options)
-
-
-def instances():
-    """For the fields that constructors set."""
-    modules = [each.build() for each in TRAININGS.values()]
-    models = [kind(60, 3, 4) for kind in (kge.TransE, kge.TransH, kge.TransR, kge.TransD)]
-    owners = [federated.Owner(name, knowledge_graph(), dim=4, epsilon=1) for name in ("a", "b")]
-    alignment = federated.Alignment("a", "b", "same-ids", "same-ids")
-    likes = torch.stack([NODES % 20, 20 + NODES % 40])
-    return [
-        *modules,
-        *(each.data() for each in TRAININGS.values()),
-        *(blank() for blank in BLANKS.values()),
-        *models,
-        kge.NamedModel(models[0], ENTITIES, RELATIONS),
-        kge.SketchedModel(models[0], []),
-        modules[-1].client,
-        modules[-1].host,
-        privacy.Ledger(),
-        walks(),
-        knowledge_graph(),
-        audit.ShillingAttack(Data(edge_index=likes, is_item=NODES < 20, num_nodes=60)),
-        *owners,
-        alignment,
-        federated.Federation(owners, [alignment], "sketch"),
-    ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.release import commands, stored, surface
+from tests.release import commands, stored
 
 
 @pytest.mark.parametrize("name", commands.RUNS)
@@ -11,10 +11,10 @@ def test_the_released_files_and_keys_stay(name, tmp_path, monkeypatch):
     commands.write_inputs()
     (files, report), released = commands.run(name), stored("reports")[name]
     assert set(released["files"]) - set(files) == set()
-    gone = set(released["keys"]) - surface.key_paths(report)
+    gone = set(released["keys"]) - commands.key_paths(report)
     assert {key.rpartition(".")[2] for key in gone} <= {"shuffled_and_erased_auc"}
 
 
 def test_keys_are_found_at_every_depth():
     report = {"a": {"b": None}, "c": [{"d": 1}, {"e": [[{"f": 2}]]}]}
-    assert surface.key_paths(report) == {"a", "a.b", "c", "c[].d", "c[].e", "c[].e[][].f"}
+    assert commands.key_paths(report) == {"a", "a.b", "c", "c[].d", "c[].e", "c[].e[][].f"}

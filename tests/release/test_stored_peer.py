@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import torch_geometric_fair
-from tests.release import DATA, commands, peers, stored, surface
+from tests.release import DATA, commands, peers, stored
 from torch_geometric_fair.cli.main import main
 
 ANSWERS = stored("peer/answers")
@@ -74,7 +74,7 @@ def test_a_waiting_peer_finishes_its_run_with_a_peer_of_the_release(port):
         assert peers.parse(sent[name, side]) == peers.parse(MESSAGES[name][side])
     released = stored("reports")["peer"]
     assert set(released["files"]) - set(files) == set()
-    assert set(released["keys"]) - surface.key_paths(report) == set()
+    assert set(released["keys"]) - commands.key_paths(report) == set()
 
 
 def wire_facts(path):

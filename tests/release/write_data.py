@@ -23,7 +23,7 @@ import torch
 from torch_geometric.nn import kge as pyg
 
 import torch_geometric_fair
-from tests.release import DATA, commands, examples, peers, surface
+from tests.release import DATA, commands, examples, peers
 from tests.release.examples import ENTITIES, GROUP, RELATIONS, X, ask
 from torch_geometric_fair import nn
 from torch_geometric_fair.nn import kge
@@ -64,7 +64,7 @@ def python(checkout, *arguments):
 def write_reports():
     found = {name: commands.run(name) for name in commands.RUNS}
     found["peer"] = write_peer()
-    keys = {name: sorted(surface.key_paths(report)) for name, (_, report) in found.items()}
+    keys = {name: sorted(commands.key_paths(report)) for name, (_, report) in found.items()}
     save("reports", {name: {"files": found[name][0], "keys": keys[name]} for name in found})
 
 
@@ -199,8 +199,6 @@ def main():
     torch.manual_seed(0)
     torch.set_num_threads(1)
     shutil.rmtree(DATA, ignore_errors=True)
-    save("names", surface.describe_names(surface.public_objects(), examples.instances()))
-    save("commands", surface.describe_commands(surface.command_group()))
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         commands.write_inputs()
         write_reports()

@@ -2,8 +2,8 @@ from torch_geometric_fair.audit.decisions.compare_methods import compare_methods
 from torch_geometric_fair.audit.decisions.method_comparison import MethodComparison
 from torch_geometric_fair.audit.embeddings import audit_embeddings
 from torch_geometric_fair.audit.knowledge_graph import audit_knowledge_graph
-from torch_geometric_fair.audit.report import AuditReport
 from torch_geometric_fair.audit.shilling import ShillingAttack
+from torch_geometric_fair.reporting.report import Report as AuditReport
 
 __all__ = [
     "AuditReport",

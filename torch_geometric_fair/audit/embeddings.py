@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from torch_geometric_fair.audit.findings import Findings
 from torch_geometric_fair.audit.leakage.given import as_given
-from torch_geometric_fair.audit.report import AuditReport
 from torch_geometric_fair.audit.study import Auditor, Comparison
 from torch_geometric_fair.audit.utility import Links, Utility
 from torch_geometric_fair.metadata.attributes import (
@@ -20,7 +20,9 @@ from torch_geometric_fair.metadata.attributes import (
 )
 from torch_geometric_fair.metrics.link_prediction import pair_keys
 from torch_geometric_fair.metrics.probes.task_probe import as_task
-from torch_geometric_fair.settings.audit import AuditSettings
+from torch_geometric_fair.reporting.report import Report
+from torch_geometric_fair.settings.audit import FEWEST_PROBED, AuditSettings
+from torch_geometric_fair.settings.keywords import as_keywords
 from torch_geometric_fair.utils.adjacency import as_edges
 from torch_geometric_fair.utils.checks import as_embeddings, check_at_least
 from torch_geometric_fair.utils.errors import InputError
@@ -42,7 +44,7 @@ def audit_embeddings(
     max_rows: int = AuditSettings.max_rows,
     seed: int = 0,
     progress: bool = False,
-) -> AuditReport:
+) -> Report:
     """Measures what embeddings reveal about sensitive metadata, and what they are good for.
 
     Several kinds of probe are trained afresh and cross-validated.
@@ -78,7 +80,7 @@ def audit_embeddings(
     auditor.links = None if edges is None else Links(edges, train_edges)
     auditor.task = None if task is None else as_task(task, len(matrices[0]))
 
-    report = compare(auditor, matrices, seen, notes, [None] * len(matrices))
+    found = findings_of(auditor, matrices, seen)
     unseen, original = (
         None if seen is None else ~torch.as_tensor(seen).cpu(),
         None if before is None else matrices[0],
@@ -87,7 +89,14 @@ def audit_embeddings(
         weight: auditor.study(points[weight], auditor.utility(points[weight], original), unseen)
         for weight in sorted(points)
     }
-    return replace(report, _curve=studies)
+    return python_report(replace(found, curve=studies), auditor, notes)
+
+
+def python_report(found: Findings, auditor: Auditor, notes: list[str], **settings: Any) -> Report:
+    settings |= {"seed": int(auditor.seed), "max_rows": int(auditor.max_rows)}
+    remedy = "To remove it, call `removal.Independence().fit_transform(embeddings, metadata)`."
+    found = replace(found, wording=replace(found.wording, remedy=remedy))
+    return found.report(settings, notes).reworded(as_keywords)
 
 
 def checked_attributes(
@@ -99,8 +108,7 @@ def checked_attributes(
     seed: int,
 ) -> tuple[list[Attribute], list[str]]:
     """The attributes that vary, and a note for each other one."""
-    check_at_least(1, max_rows=max_rows)
-    AuditSettings(max_rows=max_rows)  # checks its range
+    check_at_least(FEWEST_PROBED, max_rows=max_rows)
     check_at_least(0, seed=seed)
     attributes = _named(as_attributes(metadata, kind), names)
     check_some_vary(attributes)
@@ -111,14 +119,12 @@ def checked_attributes(
     return [attribute for attribute in attributes if attribute.name not in constant], notes
 
 
-def compare(
+def findings_of(
     auditor: Auditor,
     matrices: list[Tensor],
-    seen: Tensor | None,
-    notes: list[str],
-    known: list[Utility | None],
-    **settings: Any,
-) -> AuditReport:
+    seen: Tensor | None = None,
+    known: Sequence[Utility | None] = (None, None),
+) -> Findings:
     """``matrices`` ends with the embeddings, after those from before if there are any."""
     if seen is not None:
         seen = torch.as_tensor(seen).cpu()
@@ -126,14 +132,12 @@ def compare(
             raise InputError(f"seen must be a boolean vector with {len(matrices[0])} entries")
     studies = [
         auditor.study(matrix, auditor.utility(matrix, known=utility), seen)
-        for matrix, utility in zip(matrices, known, strict=True)
+        for matrix, utility in zip(matrices, known, strict=False)
     ]
-    unseen = None
+    main, unseen = Comparison(studies[-1], studies[0] if studies[1:] else None), None
     if seen is not None and not seen.all():
-        others = [auditor.study(matrix, rows=~seen) for matrix in matrices]
-        unseen = Comparison(others.pop(), others[0] if others else None)
-    settings = {"seed": int(auditor.seed), "max_rows": int(auditor.max_rows), **settings}
-    return AuditReport(studies.pop(), studies[0] if studies else None, settings, notes, unseen)
+        unseen = auditor.compare(matrices[-1], matrices[0] if main.before else None, ~seen)
+    return Findings(main, unseen=unseen)
 
 
 def _named(attributes: list[Attribute], names: Sequence[str] | None) -> list[Attribute]:

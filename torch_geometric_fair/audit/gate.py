@@ -1,23 +1,44 @@
-"""Whether embeddings pass a limit on the AUC, and why."""
+"""Whether one attribute passes a limit on the AUC, and why."""
+
+from dataclasses import dataclass
 
 from torch_geometric_fair.audit import verdict
 from torch_geometric_fair.audit.leakage.attribute_study import AttributeStudy
 from torch_geometric_fair.audit.study import Study
 
 
-def objection(study: AttributeStudy, max_auc: float) -> str | None:
-    """``None`` if this attribute passes."""
+@dataclass(frozen=True)
+class AttributeCheck:
+    study: AttributeStudy
+    prefix: str = ""  # says whom the study is about
+    is_proved: bool = False
+    may_be_unsure: bool = False  # then only a leak counts against it
+
+    def objection(self, limit: float) -> str | None:
+        if self.may_be_unsure and self.study.finding != "leaks":
+            return None
+        found = _objection(self.study, limit)
+        return found and self.prefix + found
+
+    def leak(self, limit: float) -> str | None:
+        found = None if self.is_proved else _leak(self.study, limit)
+        return found and self.prefix + found
+
+    def remarks(self, limit: float) -> list[str]:
+        return [] if self.may_be_unsure else _remarks(self.study, limit)
+
+
+def _objection(study: AttributeStudy, max_auc: float) -> str | None:
     limit = max_auc if study.is_categorical else study.negligible
     if study.strongest is None or study.finding == "cannot tell":
         return verdict.too_few_rows(study, min(limit, study.negligible))
     if not study.is_categorical:
         return _read_number(study) if study.finding == "leaks" else None
     is_unsure = study.strongest.reading.value > max_auc or not study.covers_classes(max_auc)
-    return leak(study, max_auc) or (verdict.too_few_rows(study, max_auc) if is_unsure else None)
+    return _leak(study, max_auc) or (verdict.too_few_rows(study, max_auc) if is_unsure else None)
 
 
-def leak(study: AttributeStudy, max_auc: float) -> str | None:
-    """Only what a probe was shown to read, beyond the limit."""
+def _leak(study: AttributeStudy, max_auc: float) -> str | None:
     if study.strongest is None or study.finding == "cannot tell":
         return None
     score, worst = study.strongest.reading, study.worst_class
@@ -38,8 +59,7 @@ def _read_number(study: AttributeStudy) -> str:
     return f"“{study.name}” is a number, and a probe reads it (R² {score:.3f})."
 
 
-def remarks(study: AttributeStudy, max_auc: float) -> list[str]:
-    """What a reader of a passed gate might else take for a contradiction."""
+def _remarks(study: AttributeStudy, max_auc: float) -> list[str]:
     assert study.strongest is not None
     score = f"{study.unit} {study.strongest.reading.value:.3f}"
     found = [f"“{study.name}”{verdict.beyond(study)} scores {score}."]

@@ -1,24 +1,23 @@
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.nn.kge import KGEModel
 
-from torch_geometric_fair.audit.embeddings import checked_attributes, compare
+from torch_geometric_fair.audit.embeddings import checked_attributes, findings_of, python_report
 from torch_geometric_fair.audit.leakage.given import as_given
 from torch_geometric_fair.audit.leanings import leanings
-from torch_geometric_fair.audit.report import AuditReport
 from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.audit.utility import Utility
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.metadata.attributes import Kinds, Metadata, any_known
 from torch_geometric_fair.metrics.degree_trend import quality_by_degree
-from torch_geometric_fair.metrics.kge.candidate_scores import entity_vectors
 from torch_geometric_fair.metrics.kge.ranking import Ranks, rank_triples
 from torch_geometric_fair.metrics.probes.task_probe import as_task
+from torch_geometric_fair.nn.kge.candidate_scores import entity_vectors
+from torch_geometric_fair.reporting.report import Report
 from torch_geometric_fair.settings.audit import AuditSettings
 from torch_geometric_fair.utils.checks import as_embeddings
 from torch_geometric_fair.utils.errors import InputError
@@ -39,7 +38,7 @@ def audit_knowledge_graph(
     max_rows: int = AuditSettings.max_rows,
     seed: int = 0,
     progress: bool = False,
-) -> AuditReport:
+) -> Report:
     """As :func:`audit_embeddings`, for the entity vectors that a ``KGEModel`` scores.
 
     Utility is the filtered ranking of the test triples that involve an entity with a known
@@ -77,14 +76,14 @@ def audit_knowledge_graph(
     auditor = Auditor(attributes, seed, progress, max_rows, degrees=degrees)
     auditor.given = as_given(given, graph.num_nodes)
 
-    found: dict[str, Any] = {}
+    leaning = []
     if relation is not None:
         has_answer, answer_names = graph.answers(relation)
         auditor.task = as_task(has_answer, graph.num_nodes)
         if attributes[0].categorical:
             numbers = graph.encode([(name, relation, name) for name in answer_names])
             asked = int(numbers[0, 1]), numbers[:, 0], has_answer, answer_names
-            found = {"_leanings": leanings(models, *asked, attributes[0], seed)}
+            leaning = leanings(models, *asked, attributes[0], seed)
 
     test = graph.test[any_known(attributes)[graph.test[:, ::2]].any(dim=1)]
     known = [
@@ -93,7 +92,8 @@ def audit_knowledge_graph(
         else None
         for each in models
     ]
-    return replace(compare(auditor, matrices, seen, notes, known, relation=relation), **found)
+    found = replace(findings_of(auditor, matrices, seen, known), leanings=leaning)
+    return python_report(found, auditor, notes, relation=relation)
 
 
 def ranking_utility(ranks: Ranks, test: Tensor, degrees: np.ndarray) -> Utility:

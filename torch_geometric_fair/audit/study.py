@@ -96,19 +96,36 @@ class Auditor:
     given: list[Attribute] = field(default_factory=list)
 
     def utility(
-        self, embeddings: Tensor, original: Tensor | None = None, known: Utility | None = None
+        self,
+        embeddings: Tensor,
+        original: Tensor | None = None,
+        known: Utility | None = None,
+        links: Links | None = None,
     ) -> Utility | None:
         """``original`` is what the embeddings were filtered from; ``known`` is measured already."""
         utility = known or Utility()
-        if self.links is not None:
+        if links := links or self.links:
             if self.degrees is None:
-                self.degrees = self.links.degrees(len(embeddings))
-            utility = self.links.measure(embeddings, self.attributes, self.degrees, self.seed)
+                self.degrees = links.degrees(len(embeddings))
+            utility = links.measure(embeddings, self.attributes, self.degrees, self.seed)
         if self.task is not None:
             utility = replace(utility, task_auc=task_auc(embeddings, *self.task, self.seed))
         if original is not None:
             utility = replace(utility, variance_kept=variance_kept(original, embeddings))
         return None if utility == Utility() else utility
+
+    def compare(
+        self, after: Tensor, before: Tensor | None, rows: Tensor | None = None
+    ) -> Comparison:
+        """Leakage alone."""
+        earlier = None if before is None else self.study(before, rows=rows)
+        return Comparison(self.study(after, rows=rows), earlier)
+
+    def compare_filtered(
+        self, after: Tensor, before: Tensor, rows: Tensor | None = None
+    ) -> Comparison:
+        both = (self.study(each, self.utility(each, before), rows) for each in (after, before))
+        return Comparison(*both)
 
     def study(
         self, embeddings: Tensor, utility: Utility | None = None, rows: Tensor | None = None

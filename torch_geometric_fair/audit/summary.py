@@ -54,3 +54,10 @@ def utility_figures(study: Study) -> dict[str, float]:
         "share of the variance kept": utility.variance_kept,
     }
     return {f"Utility: {name}": value for name, value in figures.items() if value is not None}
+
+
+def side_by_side(columns: list[dict[str, float]]) -> list[list[str]]:
+    return [
+        [name, *(f"{column[name]:.3f}" if name in column else "n/a" for column in columns)]
+        for name in (columns[-1] if columns else ())
+    ]

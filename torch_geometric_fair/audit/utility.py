@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from torch_geometric_fair.metadata.attributes import Attribute
@@ -15,6 +16,7 @@ from torch_geometric_fair.metrics.link_prediction import (
     node_degrees,
 )
 from torch_geometric_fair.metrics.links.neighbour_recall import neighbour_recalls
+from torch_geometric_fair.utils.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,25 @@ class Links:
             sides is not None,
             popularity=popularity,
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinksToItems(Links):
+    """The targets' vectors are not audited, and are numbered after those that are."""
+
+    items: Tensor
+
+    def degrees(self, num_nodes: int) -> np.ndarray:
+        return super().degrees(num_nodes + len(self.items))[:num_nodes]
+
+    def measure(
+        self, embeddings: Tensor, attributes: list[Attribute], degrees: np.ndarray, seed: int
+    ) -> Utility:
+        if embeddings.size(1) != self.items.size(1):
+            raise InputError("--before must have as many dimensions as --item-embeddings")
+        both = torch.cat([embeddings, self.items.to(embeddings)])
+        padded = [each.padded(len(both)) for each in attributes]
+        return super().measure(both, padded, super().degrees(len(both)), seed)
 
 
 def variance_kept(before: Tensor, after: Tensor) -> float | None:

@@ -47,22 +47,26 @@ def remedy(command: str, removal: Removal | None) -> str:
     )
 
 
-def headline(study: Study) -> str:
+def covered(edgeless: int) -> str:
+    return "embeddings.npz" + (f" but for its {edgeless:,} edgeless nodes" if edgeless else "")
+
+
+def headline(study: Study) -> list[str]:
     if study.finding is None:
-        return "No sensitive attribute was named, so nothing was removed or checked."
+        return ["No sensitive attribute was named, so nothing was removed or checked."]
     worst = [attribute for attribute in study.attributes if attribute.finding == study.finding]
     names = " and ".join(f"“{attribute.name}”" for attribute in worst) + beyond(worst[0])
     if study.finding == "not found":
-        return f"None of the probes could read {names} from these embeddings."
+        return [f"None of the probes could read {names} from these embeddings."]
     if study.finding == "cannot tell":
-        return f"The audit cannot tell whether these embeddings reveal {names}."
+        return [f"The audit cannot tell whether these embeddings reveal {names}."]
     if all(attribute.is_linearly_erased for attribute in worst):
         opening = f"Linear leakage is gone, but a probe can still read {names}."
     else:
         opening = f"These embeddings reveal {names}."
     sizes = [_size_of_leak(each, len(worst) > 1) for each in worst]
     is_exact = any(each.is_linearly_erased and each.below_chance for each in worst)
-    return " ".join([opening, *sizes, *[_EXACT] * is_exact])
+    return [opening, *sizes, *[_EXACT] * is_exact]
 
 
 def reversal(study: AttributeStudy) -> str:
@@ -132,9 +136,8 @@ def _leaks_classes(study: Study) -> bool:
     return any(each.is_categorical and each.finding == "leaks" for each in study.attributes)
 
 
-def next_step(studies: dict[str, Study], wording: Wording) -> str:
-    """Each study comes under the words that say whom it is about."""
-    attributes = [(prefix, each) for prefix, study in studies.items() for each in study.attributes]
+def next_step(attributes: list[tuple[str, AttributeStudy]], wording: Wording) -> str:
+    """Each study comes after the words that say whom it is about."""
     finding = worst_finding(each for _, each in attributes)
     if finding == "leaks":
         return wording.remedy

@@ -10,7 +10,7 @@ from torch_geometric_fair.cli import options
 
 Config = Annotated[Path, Argument(help="The TOML file of `federate` or of `peer`.")]
 Results = Annotated[
-    Path, Option("--out", help="The --out of `federate`, which has a copy of each ledger.")
+    Path, Option("--out", help="The --out of `federate`, where earlier versions left a ledger.")
 ]
 
 

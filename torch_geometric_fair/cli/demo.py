@@ -3,36 +3,22 @@ from pathlib import Path
 import typer
 
 from torch_geometric_fair.cli import options
+from torch_geometric_fair.io.storage.manifest import REPORT
+from torch_geometric_fair.io.storage.results import guarding
+from torch_geometric_fair.settings.jobs import Training
 
 
 def demo(
-    out: options.Out = Path("out/demo"), seed: options.Seed = 0, threads: options.Threads = None
+    out: options.Out = Path("out/demo"),
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    device: options.Device = "cpu",
 ) -> None:
     """Run every job on small generated data."""
-    options.use_threads(threads)
+    with guarding("demo", out, [], (*REPORT, "embeddings.npz"), typer.echo) as guard:
+        options.use_threads(threads)
+        from torch_geometric_fair.pipelines.demo import demos
 
-    from torch_geometric_fair.pipelines.demo import (
-        demo_classify,
-        demo_embed,
-        demo_federate,
-        demo_filter,
-        demo_kge,
-        demo_recommend,
-    )
-
-    typer.echo("TransE on a generated knowledge graph of people:")
-    options.print_report(demo_kge(out / "kge", seed, options.shows_progress()), out / "kge")
-    typer.echo("\nFAN on those people's vectors, which reveal their gender through their work:")
-    report = demo_filter(out / "kge", out / "filter", seed, options.shows_progress())
-    options.print_report(report, out / "filter")
-    typer.echo("\nThree owners of such graphs, who exchange private sketches:")
-    federation = demo_federate(out / "federate", seed, options.shows_progress())
-    options.print_report(federation, out / "federate")
-    typer.echo("\nFilms for generated users, chosen without their gender:")
-    report = demo_recommend(out / "recommend", seed, options.shows_progress())
-    options.print_report(report, out / "recommend")
-    typer.echo("\nLoans for generated people, after past decisions that favoured one group:")
-    decisions = demo_classify(out / "classify", seed, options.shows_progress())
-    options.print_report(decisions, out / "classify")
-    typer.echo("\nMONET on a generated social graph, in which friends tend to share a group:")
-    options.print_report(demo_embed(out, seed, options.shows_progress()), out)
+        running = Training(progress=options.shows_progress(), device=device)
+        for report, folder in demos(guard, seed, running, typer.echo):
+            options.print_report(report, folder)

@@ -1,48 +1,55 @@
-"""The options that several commands share."""
+"""The options that several commands share, and a job's options as flags."""
 
 import os
 import sys
-from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Protocol
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Option
 
-from torch_geometric_fair.settings.base import SEED, Setting
+from torch_geometric_fair.settings.base import Option, flag_of
+from torch_geometric_fair.settings.jobs import JOBS
 
 if TYPE_CHECKING:
-    from torch_geometric_fair.audit import AuditReport
+    from torch_geometric_fair.reporting.report import Report
 
 
-class Report(Protocol):
-    def to_dict(self) -> dict[str, Any]: ...
-
-
-def as_option(setting: Setting) -> Any:
-    flags = [setting.flag] if setting.flag else []
-    return Option(
-        *flags, help=setting.help, min=setting.min, max=setting.max, rich_help_panel=setting.panel
+def type_of(option: Option) -> Any:
+    """A source can only be a file here."""
+    if Path not in option.parts:
+        return option.type
+    return (
+        Path if option.is_positional else list[Path] | None if list in option.parts else Path | None
     )
 
 
-Out = Annotated[Path, Option(help="The folder for the results.")]
-Seed = Annotated[int, as_option(SEED)]
-Threads = Annotated[int | None, Option(min=1, max=1024, help="Threads to use. Default: all cores.")]
-MaxAuc = Annotated[
-    float | None,
-    Option(min=0, max=1, help="Exit with 1 if a probe scores higher, or the audit cannot tell."),
+def flag(keyword: str, option: Option) -> Any:
+    info: Any = option.info
+    if option.is_positional:
+        return typer.Argument(help=info.description)
+    name = flag_of(keyword)
+    has_negative = bool in option.parts and (option.default is not False or keyword == "directed")
+    limits = {
+        key: value
+        for each in info.metadata
+        for key in ("ge", "le")
+        if (value := getattr(each, key, None)) is not None
+    }
+    return typer.Option(
+        f"{name}/--no-{name[2:]}" if has_negative else name,
+        help=info.description,
+        min=limits.get("ge"),
+        max=limits.get("le"),
+        rich_help_panel=info.json_schema_extra["panel"],
+    )
+
+
+Out = Annotated[Path, typer.Option(help="The folder for the results.")]
+Threads = Annotated[
+    int | None, typer.Option(min=1, max=1024, help="Threads to use. Default: all cores.")
 ]
-Labels = Annotated[
-    list[Path] | None, Option(help="Readable names, as a table or as JSON; may be repeated.")
-]
-EMBEDDINGS_HELP = "npz, npy, word2vec text, or a table with ids."
-
-invocation: ContextVar[list[str]] = ContextVar("invocation")
-
-
-def is_given(flag: str) -> bool:
-    return any(word.partition("=")[0] == flag for word in invocation.get())
+Seed = Annotated[int, flag("seed", JOBS["embed"].options["seed"])]
+Device = Annotated[str, flag("device", JOBS["embed"].options["device"])]
 
 
 def use_threads(threads: int | None) -> None:
@@ -58,18 +65,5 @@ def shows_progress() -> bool:
     return sys.stderr.isatty()
 
 
-def print_report(report: Report, out: Path) -> None:
-    for note in report.to_dict()["notes"]:
-        typer.echo(note)
-    typer.echo(f"\n{report}\n\nReport: {out / 'report.html'}")
-
-
-def enforce(report: "AuditReport", max_auc: float | None) -> None:
-    if max_auc is not None:
-        passed = report.passes(max_auc)
-        typer.echo(report.explain(max_auc), err=not passed)
-        if not passed:
-            raise typer.Exit(1)
-    elif failure := report._failure():  # noqa: SLF001
-        typer.echo(failure, err=True)
-        raise typer.Exit(1)
+def print_report(report: "Report", out: Path) -> None:
+    typer.echo("\n".join([*report.notes, "", str(report), "", f"Report: {out / 'report.html'}"]))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,9 +21,10 @@ from torch_geometric_fair.settings.kge import HOLDOUT
 from torch_geometric_fair.utils.checks import check_at_least, check_fraction
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.names import nearest, spellings
+from torch_geometric_fair.utils.sources import InMemory
 from torch_geometric_fair.utils.triples import as_triples
 
-File = str | PathLike[str]
+File = str | PathLike[str] | InMemory
 
 _vocabularies = WeakTensorKeyDictionary()
 
@@ -30,6 +32,10 @@ _vocabularies = WeakTensorKeyDictionary()
 def vocabulary_of(triples: Tensor) -> tuple[Sequence[str], Sequence[str]] | None:
     """The entities and relations of the graph that handed out this very tensor."""
     return _vocabularies.get(triples)
+
+
+def _source(file: File) -> Any:
+    return file if isinstance(file, InMemory) else Path(file)
 
 
 def _no_triples() -> Tensor:
@@ -90,7 +96,7 @@ class KnowledgeGraph:
             columns: The tables' columns of the head, the relation and the tail, each by name or
                 by number from 1. By default they are the ones named so, or the only three.
         """
-        if Path(train).is_dir():
+        if not isinstance(train, InMemory) and Path(train).is_dir():
             if valid or test:
                 raise InputError(f"{train} is an OpenKE folder, which has its own splits")
             entities, relations, numbered = read_openke(Path(train))
@@ -107,9 +113,11 @@ class KnowledgeGraph:
                 f"columns must be the head's, the relation's and the tail's: {columns}"
             )
         wanted = [None if name is None else str(name) for name in columns or [None] * 3]
-        files = {train: read_triples(Path(train), header, wanted)}
+        files = {train: read_triples(_source(train), header, wanted)}
         for path in filter(None, (valid, test)):
-            files[path] = read_triples(Path(path), header, wanted, files[train].names["relation"])
+            files[path] = read_triples(
+                _source(path), header, wanted, files[train].names["relation"]
+            )
         for path, file in files.items():
             if file.names.is_empty():
                 literals = f", only {file.literals:,} with a literal" if file.literals else ""
@@ -130,7 +138,7 @@ class KnowledgeGraph:
         notes = [
             note
             for path, file in files.items()
-            for note in (*file.notes, file.describe(Path(path)))
+            for note in (*file.notes, file.describe(_source(path)))
         ]
         return KnowledgeGraph(
             entity_names.to_list(), relation_names.to_list(), splits[0], splits[1], splits[2], notes

@@ -39,6 +39,11 @@ class Attribute:
     def select(self, rows: Tensor | np.ndarray | slice) -> "Attribute":
         return replace(self, values=self.values[rows])
 
+    def padded(self, length: int) -> "Attribute":
+        """With further rows, which are unknown."""
+        unknown = self.values.new_full((length - len(self.values),), torch.nan)
+        return replace(self, values=torch.cat([self.values, unknown]))
+
     def among(self, mask: Tensor) -> "Attribute":
         """Unknown for all other nodes."""
         return replace(self, values=self.values.where(mask, torch.nan))

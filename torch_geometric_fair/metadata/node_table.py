@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,11 +17,12 @@ from torch_geometric_fair.metadata.attribute_column import describe, parse_attri
 from torch_geometric_fair.metadata.attributes import Attribute, check_some_vary
 from torch_geometric_fair.metadata.label_column import split_labels
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.sources import Source
 
 
 @dataclass(frozen=True)
 class NodeTableSpec:
-    path: Path
+    path: Source
     sensitive: list[str]
     kinds: list[str] = field(default_factory=list)  # none, one for all, or one for each
     id_column: str | None = None
@@ -149,12 +149,12 @@ class NodeTable:
         return column
 
 
-def read_node_attributes(spec: NodeTableSpec, ids: pl.Series, holder: Path) -> NodeAttributes:
+def read_node_attributes(spec: NodeTableSpec, ids: pl.Series, holder: Source) -> NodeAttributes:
     return read_node_table(spec, ids, holder).sensitive()
 
 
 def read_node_table(
-    spec: NodeTableSpec, ids: pl.Series | None, holder: Path, also: Sequence[str] = ()
+    spec: NodeTableSpec, ids: pl.Series | None, holder: Source, also: Sequence[str] = ()
 ) -> NodeTable:
     """``ids`` are the nodes of the file ``holder``; without them, the nodes are the table's own.
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from torch_geometric_fair.metadata.attributes import Attribute, any_known, check_some_vary
 from torch_geometric_fair.metadata.contrasts import FEWEST_ROWS, Contrasts
+from torch_geometric_fair.metadata.span import Span
 from torch_geometric_fair.metrics.probes.cross_validation import torch_blas_threads
 from torch_geometric_fair.mixing import geometry
 from torch_geometric_fair.mixing.check import Check
@@ -41,6 +42,8 @@ class Removal:
         cls, method: str | None, attributes: list[Attribute], max_auc: float | None, seed: int
     ) -> Self | None:
         """``None`` for another method. It refuses bad attributes now, and not after a training."""
+        if method != "none":
+            Span(attributes, intercept=True, keep_mean=False)
         if method not in ("nonlinear", "provable"):
             return None
         if any_known(attributes).sum() >= FEWEST_ROWS:

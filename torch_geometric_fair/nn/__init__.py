@@ -1,9 +1,8 @@
 from torch_geometric_fair.nn.embedding.glove import GloVe
 from torch_geometric_fair.nn.embedding.recommender import Recommender
 from torch_geometric_fair.nn.embedding.skip_gram import SkipGram
-from torch_geometric_fair.nn.fairness.direction_removal import remove_direction
+from torch_geometric_fair.nn.fairness.afterwards import match_groups, remove_direction
 from torch_geometric_fair.nn.fairness.fan_filter import FANFilter
-from torch_geometric_fair.nn.fairness.group_matching import match_groups
 from torch_geometric_fair.nn.fairness.independence_penalty import IndependencePenalty
 from torch_geometric_fair.nn.fairness.score_equalizer import ScoreEqualizer
 from torch_geometric_fair.nn.projection.calibration import calibrate

@@ -1,182 +1,61 @@
 """Every job, on small generated data."""
 
-from itertools import combinations
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import polars as pl
-import torch
-
-from torch_geometric_fair.audit.report import AuditReport
-from torch_geometric_fair.datasets import KnowledgeGraph
-from torch_geometric_fair.federated import FederationReport, split_among_owners
-from torch_geometric_fair.io.graphs.edge_list import read_edge_list
-from torch_geometric_fair.io.graphs.edge_spec import EdgeListSpec
+from torch_geometric_fair.inputs.request import Request
+from torch_geometric_fair.io.storage.results import ResultGuard
 from torch_geometric_fair.io.storage.staging import staged
-from torch_geometric_fair.io.tables.embedding_table import EmbeddingsSpec
-from torch_geometric_fair.metadata.node_table import NodeTableSpec, read_node_attributes
-from torch_geometric_fair.pipelines.audit_inputs import AuditInputs
-from torch_geometric_fair.pipelines.classify.classify import Roles, classify
-from torch_geometric_fair.pipelines.classify.people import People
-from torch_geometric_fair.pipelines.classify.report import ClassifyReport
-from torch_geometric_fair.pipelines.embed import embed
+from torch_geometric_fair.pipelines import demo_data
 from torch_geometric_fair.pipelines.federation.federate import federate
-from torch_geometric_fair.pipelines.filter import filter_embeddings
-from torch_geometric_fair.pipelines.kge.kge import embed_knowledge_graph
-from torch_geometric_fair.pipelines.kge.report import KGEReport
-from torch_geometric_fair.pipelines.recommend.interactions import read_interactions
-from torch_geometric_fair.pipelines.recommend.recommend import recommend
-from torch_geometric_fair.settings.classify import ClassifySettings
-from torch_geometric_fair.settings.embed import EmbedSettings
-from torch_geometric_fair.settings.filter import FilterSettings
-from torch_geometric_fair.settings.kge import KGESettings
-from torch_geometric_fair.settings.recommend import RecommendSettings
-
-_OWNERS = ("agency", "registry", "union")
+from torch_geometric_fair.pipelines.result import write_result
+from torch_geometric_fair.pipelines.running import computed
+from torch_geometric_fair.reporting.report import Report
+from torch_geometric_fair.settings.jobs import Training
 
 
-def write_social_graph(folder: Path, seed: int, num_people: int = 900) -> None:
-    """People befriend those with the same hobby and, independently, those of the same group."""
-    generator = np.random.default_rng(seed)
-    group, hobby = generator.integers(2, size=num_people), generator.integers(9, size=num_people)
-    first, second = np.triu_indices(num_people, k=1)
-    odds = np.where(hobby[first] == hobby[second], 40, 1) * np.where(
-        group[first] == group[second], 4, 1
-    )
-    linked = generator.random(len(odds)) < odds * (9 * num_people / odds.sum())
-    ids = np.array([f"p{number}" for number in range(num_people)])
-    with staged(folder) as stage:
-        edges = {"source": ids[first[linked]], "target": ids[second[linked]]}
-        pl.DataFrame(edges).write_csv(stage / "edges.csv")
-        nodes = {"id": ids, "group": np.array(["A", "B"])[group], "hobby": hobby}
-        pl.DataFrame(nodes).write_csv(stage / "nodes.csv")
+def demos(
+    guard: ResultGuard, seed: int, running: Training, say: Callable[[str], object]
+) -> Iterator[tuple[Report, Path]]:
+    """Each job's report and folder."""
+    out = guard.out
 
+    def made_up(folder: Path, write: Callable[[Path, int], object]) -> Path:
+        with staged(folder / "input", guard) as stage:
+            write(stage, seed)
+        return folder / "input"
 
-def people_triples(seed: int, num_people: int = 1200) -> list[tuple[str, str, str]]:
-    """A town decides the school and the friends. The profession leans on gender."""
-    generator, triples = np.random.default_rng(seed), []
-    towns = generator.integers(30, size=num_people)
-    for number, town in enumerate(towns):
-        gender = generator.integers(2)
-        job = 6 * (gender if generator.random() < 0.8 else 1 - gender) + generator.integers(6)
-        facts = [
-            ("gender", ("male", "female")[gender]),
-            ("lives_in", f"town{town}"),
-            ("studied_at", f"school{2 * town + generator.integers(2)}"),
-            ("profession", f"job{job}"),
-            ("works_for", f"firm{3 * job + town % 3}"),
-            *(("skill", f"skill{4 * job + k}") for k in generator.permutation(4)[:2]),
-            *(
-                ("knows", f"person{friend}")
-                for friend in generator.choice(np.flatnonzero(towns == town), 3)
-            ),
-        ]
-        triples += [(f"person{number}", relation, tail) for relation, tail in facts]
-    return triples
+    def run(job: str, folder: Path, **given: Any) -> tuple[Report, Path]:
+        request = Request.of(job, given | vars(running) | {"seed": seed})
+        with computed(request, request.read()) as result:
+            write_result(result, folder, guard)
+        return result.report, folder
 
+    say("TransE on a generated knowledge graph of people:")
+    files = made_up(out / "kge", demo_data.write_people)
+    yield run("kge", out / "kge", train=files / "people.tsv", dim=32)
 
-def demo_kge(out: Path, seed: int, progress: bool) -> KGEReport:
-    with staged(out / "input") as stage:
-        table = pl.DataFrame(people_triples(seed), ["head", "relation", "tail"], orient="row")
-        people = table.filter(pl.col("relation").is_in(["gender", "lives_in"]))
-        people.pivot("relation", index="head").write_csv(stage / "people.csv")
-        table = table.filter(pl.col("relation") != "gender")
-        table.unique(maintain_order=True).write_csv(
-            stage / "people.tsv", separator="\t", include_header=False
-        )
-    graph = KnowledgeGraph.from_files(out / "input" / "people.tsv")
-    report = embed_knowledge_graph(graph, KGESettings(dim=32, seed=seed), out, progress)
-    assert isinstance(report, KGEReport)
-    return report
+    say("\nThe removal on those people's vectors, which reveal their gender through their work:")
+    table = {"nodes": files / "people.csv", "sensitive": ["gender"], "task": ["lives_in"]}
+    yield run("filter", out / "filter", embeddings=out / "kge/embeddings.npz", **table)
 
-
-def demo_filter(kge_out: Path, out: Path, seed: int, progress: bool) -> AuditReport:
-    people = NodeTableSpec(kge_out / "input" / "people.csv", ["gender"])
-    inputs = AuditInputs(EmbeddingsSpec(kge_out / "embeddings.npz"), people, task=["lives_in"])
-    return filter_embeddings(*inputs.read(seed, progress), FilterSettings(seed=seed), out)
-
-
-def write_federation(folder: Path, seed: int, num_people: int = 600) -> Path:
-    """Three owners who each know about two thirds of the facts, and a config for their sketches.
-
-    Also writes the public lists ``entities.tsv`` and ``relations.tsv``, which align them.
-    """
-    names = sorted(set(people_triples(seed, num_people)))
-    entities = sorted({name for head, _, tail in names for name in (head, tail)})
-    relations = sorted({relation for _, relation, _ in names})
-    whole = KnowledgeGraph(entities, relations, torch.zeros(1, 3, dtype=torch.long))
-    whole.train = whole.encode(names)
-    graphs = split_among_owners(whole, len(_OWNERS), overlap=0.5, seed=seed)
-    lines = ['exchange = "sketch"']
-    with staged(folder) as stage:
-        for owner, graph in zip(_OWNERS, graphs, strict=True):
-            rows = (
-                f"{graph.entities[head]}\t{graph.relations[relation]}\t{graph.entities[tail]}\n"
-                for head, relation, tail in graph.train.tolist()
-            )
-            (stage / f"{owner}.tsv").write_text("".join(rows), "utf-8")
-            lines += ["", "[[owners]]", f'name = "{owner}"', f'train = "{owner}.tsv"']
-            lines += ["dim = 32", "epsilon = 3.0"]
-        for title, vocabulary in (("entities", entities), ("relations", relations)):
-            (stage / f"{title}.tsv").write_text("".join(f"{n}\t{n}\n" for n in vocabulary), "utf-8")
-        for first, second in combinations(_OWNERS, 2):
-            lines += ["", "[[alignments]]", f'owners = ["{first}", "{second}"]']
-            lines += ['entities = "entities.tsv"', 'relations = "relations.tsv"']
-        (stage / "federation.toml").write_text("\n".join(lines) + "\n", "utf-8")
-    return folder / "federation.toml"
-
-
-def demo_federate(out: Path, seed: int, progress: bool) -> FederationReport:
+    say("\nThree owners of such graphs, who exchange private sketches:")
+    config = made_up(folder := out / "federate", demo_data.write_federation) / "federation.toml"
     # Each run makes up new data, to which an earlier run's sketches would not belong.
-    return federate(write_federation(out / "input", seed), out, seed, progress, keeps_ledgers=False)
+    yield federate(config, folder, guard, seed, running, keeps_ledgers=False), folder
 
+    say("\nFilms for generated users, chosen without their gender:")
+    files = made_up(folder := out / "recommend", demo_data.write_ratings)
+    table = {"nodes": files / "users.csv", "sensitive": ["gender"], "bipartite": True}
+    yield run("recommend", folder, edges=files / "ratings.csv", dim=16, **table)
 
-def write_ratings(folder: Path, seed: int, num_users: int = 1000, num_films: int = 720) -> None:
-    """A user likes one of six genres and, less so, the films that lean to their gender."""
-    generator, films = np.random.default_rng(seed), np.arange(num_films)
-    gender, genre = (generator.integers(n, size=(num_users, 1)) for n in (2, 6))
-    odds = np.where(genre == films % 6, 12, 1) * np.where(gender == films // 6 % 2, 2, 1)
-    odds = odds / np.sqrt(films + 5)
-    user, film = np.nonzero(generator.random(odds.shape) < odds * (25 * num_users / odds.sum()))
-    with staged(folder) as stage:
-        pl.DataFrame({"user": user, "film": film}).write_csv(stage / "ratings.csv")
-        users = {"id": range(num_users), "gender": np.array(["F", "M"])[gender[:, 0]]}
-        pl.DataFrame(users).write_csv(stage / "users.csv")
+    say("\nLoans for generated people, after past decisions that favoured one group:")
+    files = made_up(folder := out / "classify", demo_data.write_loans)
+    table = {"nodes": files / "nodes.csv", "sensitive": ["group"], "label": "approved"}
+    yield run("classify", folder, edges=files / "edges.csv", epochs=50, **table)
 
-
-def demo_recommend(out: Path, seed: int, progress: bool) -> AuditReport:
-    write_ratings(out / "input", seed)
-    path, settings = out / "input" / "ratings.csv", RecommendSettings(dim=16, seed=seed)
-    data = read_interactions(EdgeListSpec(path, bipartite=True), None, settings)
-    table = NodeTableSpec(out / "input" / "users.csv", ["gender"])
-    users = read_node_attributes(table, data.source_ids, path)
-    return recommend(data, users, settings, out, progress=progress)
-
-
-def demo_classify(out: Path, seed: int, progress: bool) -> ClassifyReport:
-    """Past decisions followed income and, unfairly, the group, which the district gives away."""
-    folder, generator = out / "input", np.random.default_rng([seed, 1])
-    write_social_graph(folder, seed)
-    nodes = pl.read_csv(folder / "nodes.csv")
-    is_a, (income, luck) = (
-        (nodes["group"] == "A").to_numpy(),
-        generator.normal(size=(2, len(nodes))),
-    )
-    district = np.where(is_a ^ (generator.random(len(nodes)) < 0.2), "north", "south")
-    approved = np.where(income + 0.8 * is_a + 0.5 * luck > 0.4, "yes", "no")
-    approved[generator.random(len(nodes)) < 0.1] = ""
-    with staged(folder) as stage:
-        nodes = nodes.with_columns(income=40 + 9 * income, district=district, approved=approved)
-        nodes.write_csv(stage / "nodes.csv", float_precision=1)
-    specs = EdgeListSpec(folder / "edges.csv"), NodeTableSpec(folder / "nodes.csv", ["group"])
-    settings = ClassifySettings(epochs=50, seed=seed)
-    return classify(People.read(*specs, ["approved"]), Roles("approved"), settings, out, progress)
-
-
-def demo_embed(out: Path, seed: int, progress: bool) -> AuditReport:
-    write_social_graph(out / "input", seed)
-    edges_path, nodes_path = out / "input" / "edges.csv", out / "input" / "nodes.csv"
-    edges = read_edge_list(EdgeListSpec(edges_path))
-    nodes = read_node_attributes(NodeTableSpec(nodes_path, ["group"]), edges.ids, edges_path)
-    settings = EmbedSettings(dim=16, seed=seed)
-    return embed(edges, nodes, settings, out, progress=progress)
+    say("\nEmbeddings of a generated social graph, in which friends tend to share a group:")
+    files = made_up(out, demo_data.write_social_graph)
+    table = {"nodes": files / "nodes.csv", "sensitive": ["group"]}
+    yield run("embed", out, edges=files / "edges.csv", dim=16, **table)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_fair.lightning import FANDataModule, FANModule
-from torch_geometric_fair.lightning.core.quiet_fit import fit
+from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.nn.fairness.fan_filter import FANFilter, filter_from
 from torch_geometric_fair.removal.remover import ROWS_AT_ONCE, Remover
@@ -16,7 +16,7 @@ from torch_geometric_fair.utils.checks import check_at_least
 
 @dataclass(kw_only=True, eq=False)
 class FAN(Remover):
-    r"""Trains a :class:`FANFilter` on the CPU, as :class:`FANModule` describes. It removes part of
+    r"""Trains a :class:`FANFilter`, as :class:`FANModule` describes. It removes part of
     the non-linear leakage, and needs no attribute once it is fitted. Nothing is proved.
 
     Args:
@@ -27,6 +27,7 @@ class FAN(Remover):
             :class:`FANDataModule` with the same ``test`` and ``seed``.
         seed: The seed of the split, the weights and the batches.
         progress: Show a progress bar.
+        device: Where to train.
         kind: ``'categorical'`` or ``'continuous'``, to override what the metadata's dtype says.
     """
 
@@ -47,6 +48,7 @@ class FAN(Remover):
     test: float = 0.0
     seed: int = 0
     progress: bool = field(default=False, repr=False)
+    device: str = field(default="cpu", repr=False)
 
     def __post_init__(self) -> None:
         check_at_least(1, epochs=self.epochs)
@@ -64,7 +66,8 @@ class FAN(Remover):
             data = FANDataModule(x, attributes, test=self.test, seed=self.seed)
             torch.default_generator.manual_seed(int(self.seed))
             module = FANModule(FANFilter(x.size(1)), weight, preset=self.preset)
-            fit(module, data, int(self.epochs), f"Training, λ = {weight:g}", self.progress)
+            fitter = Fitter(self.progress, self.device)
+            fitter.fit(module, data, int(self.epochs), f"Training, λ = {weight:g}")
         return module.filter.state_dict()
 
     def _transform(self, x: Tensor, attributes: list[Attribute]) -> Tensor:

@@ -14,7 +14,7 @@ from torch_geometric_fair.utils.checks import check_at_least
 
 @dataclass(kw_only=True, eq=False)
 class GroupMatching(BatchRemover):
-    """Does what :func:`match_groups` does: :class:`Independence` without its fallback. What it
+    """:class:`Independence` without its fallback. What it
     cannot hide stays readable, so audit the result.
 
     It takes batches as :class:`Independence` does, and gives them the fitted spread too.

@@ -1,7 +1,9 @@
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
-from torch_geometric_fair.io.storage.weights import REMOVER_FORMAT, holds, open_weights
+from torch_geometric_fair.io.storage.models import load_model
+from torch_geometric_fair.io.storage.weights import REMOVER_FORMAT, open_weights
 from torch_geometric_fair.nn import FANFilter
 from torch_geometric_fair.removal.fan import FAN
 from torch_geometric_fair.removal.remover import Remover
@@ -21,11 +23,15 @@ def load(path: str | PathLike[str]) -> Remover:
         path: A file from :meth:`Remover.save` or ``pyg-fair filter``. One from
             :meth:`FANFilter.save` opens as a :class:`FAN`.
     """
-    if holds(path, "filter"):
+    return load_model(path, "remover")
+
+
+def restored(path: Path, kind: str) -> Remover:
+    if kind == "filter":
         return FAN().load_state_dict(FANFilter.load(path).state_dict())
     with open_weights(path, "remover", REMOVER_FORMAT) as (state, settings):
-        kind = removers()[settings.pop("method")]
+        build = removers()[settings.pop("method")]
         names = [each and list(map(str, each)) for each in settings.pop("class_names", [])]
-        remover = kind(**settings).load_state_dict(state)
+        remover = build(**settings).load_state_dict(state)
         vars(remover)["_class_names"] = names
         return remover

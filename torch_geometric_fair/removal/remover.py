@@ -5,6 +5,8 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import torch
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.metadata_routing import UNUSED
 from torch import Tensor
 
 from torch_geometric_fair.io.storage.weights import REMOVER_FORMAT, save_weights
@@ -35,9 +37,12 @@ ROWS_AT_ONCE = 65536
 
 
 @dataclass(kw_only=True, eq=False)
-class Remover(ABC):
+class Remover(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):
     """What all removers share. Embeddings are ``[num_nodes, channels]``: an array or a tensor in,
     the same kind, dtype and device out. Integers become floats, and no gradient passes.
+
+    A remover is a scikit-learn transformer. Where ``y`` is the task's label, as in a ``Pipeline``
+    that ends in a classifier, pass the attribute as ``metadata``.
 
     Args:
         kind: ``'categorical'`` or ``'continuous'``, to override what the metadata's dtype says.
@@ -50,10 +55,18 @@ class Remover(ABC):
     method: ClassVar[str]
     needs_metadata: ClassVar[bool] = False
     _shapes: ClassVar[dict[str, str]]  # of the state, with a letter for each size; d is channels
+    __metadata_request__fit: ClassVar = {"embeddings": UNUSED, "metadata": True}
+    __metadata_request__transform: ClassVar = {"embeddings": UNUSED, "metadata": True}
 
     kind: Kinds = None
     _state: State = field(default_factory=dict, init=False, repr=False)
     _class_names: list[list[str] | None] = field(default_factory=list, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        """Checks the settings."""
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(self._state)
 
     @abstractmethod
     def _fit(self, x: Tensor, attributes: list[Attribute]) -> State:
@@ -63,14 +76,20 @@ class Remover(ABC):
     def _transform(self, x: Tensor, attributes: list[Attribute]) -> Tensor:
         """``attributes`` is empty unless :attr:`needs_metadata`."""
 
-    def fit(self, embeddings: Tensor | np.ndarray, metadata: Metadata) -> Self:
+    def fit(
+        self, embeddings: Tensor | np.ndarray, y: Metadata = None, *, metadata: Metadata = None
+    ) -> Self:
         """Forgets any earlier fit, and fits on these rows.
 
         Args:
             embeddings: ``[num_nodes, channels]``.
+            y: The attribute, unless ``metadata`` is given.
             metadata: A vector, a matrix or a list of them, with a row for each node. Integers are
                 classes, with -1 for unknown, and floats are numbers, with NaN for unknown.
         """
+        self.__post_init__()  # set_params checks nothing
+        if (metadata := y if metadata is None else metadata) is None:
+            raise InputError("fit needs the attribute: fit(embeddings, metadata)")
         x, attributes = _as_rows(embeddings), as_attributes(metadata, self.kind)
         check_length(attributes, len(x), "the embedding matrix")
         check_some_vary(attributes)
@@ -95,13 +114,16 @@ class Remover(ABC):
         attributes = self._read(metadata, len(x)) if self.needs_metadata else []
         return _like(embeddings, self._transform(x, attributes))
 
-    def fit_transform(self, embeddings: Matrix, metadata: Metadata) -> Matrix:
+    def fit_transform(
+        self, embeddings: Matrix, y: Metadata = None, *, metadata: Metadata = None
+    ) -> Matrix:
         """Fits on these rows, and returns them cleaned.
 
         Args:
             embeddings: ``[num_nodes, channels]``.
-            metadata: As for :meth:`fit`.
+            y, metadata: As for :meth:`fit`.
         """
+        metadata = y if metadata is None else metadata
         return self.fit(embeddings, metadata).transform(embeddings, metadata)
 
     def save(self, path: str | PathLike[str]) -> None:

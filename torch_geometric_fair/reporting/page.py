@@ -1,24 +1,28 @@
-"""What all reports share: one self-contained page, and its figures as JSON."""
+"""A report as one self-contained page, and a table as text."""
 
-import base64
-import html
-import io
-import json
-import tempfile
-from os import PathLike
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
 from torch_geometric_fair import __version__
-from torch_geometric_fair.io.storage.staging import staged
 
-REPORT_FORMAT = 1
+Rows = Sequence[Sequence[str]]  # with the header first
 
 
-def render_page(template: str, **context: Any) -> str:
+@dataclass(frozen=True)
+class Section:
+    template: str
+    data: dict[str, Any]
+
+
+@cache
+def _environment() -> Environment:
+    from torch_geometric_fair.reporting import charts  # matplotlib takes a while to import
+
     environment = Environment(
         loader=PackageLoader("torch_geometric_fair.reporting"),
         autoescape=True,
@@ -26,31 +30,30 @@ def render_page(template: str, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(template).render(version=__version__, **context)
+    environment.globals |= {"charts": charts, "version": __version__}
+    environment.globals["show"] = environment.get_template("macros.html").module
+    return environment
 
 
-def save_report(folder: str | PathLike[str], figures: dict[str, Any], page: str) -> Path:
-    with staged(Path(folder)) as stage:
-        text = json.dumps(figures, indent=2, ensure_ascii=False, allow_nan=False)
-        (stage / "report.json").write_text(text + "\n", encoding="utf-8")
-        (stage / "report.html").write_text(page, encoding="utf-8")
-    return Path(folder) / "report.html"
+def render(report: Any, sections: Sequence[Section], has_verdict: bool = True) -> str:
+    def rendered(template: str, **data: Any) -> Markup:
+        return Markup(_environment().get_template(f"{template}.html").render(report=report, **data))
+
+    body = [rendered(each.template, **each.data) for each in sections]
+    return str(rendered("page", body=body, has_verdict=has_verdict))
 
 
-class ShownInNotebooks:
-    """For a report. Its page sits in a frame, so that the styles stay apart."""
+def aligned(rows: Rows) -> str:
+    """A column that starts with a figure is flush right."""
+    columns = [
+        [
+            (str.rjust if number and _is_figure(cells) else str.ljust)(c, max(map(len, cells)))
+            for c in cells
+        ]
+        for number, cells in enumerate(zip(*rows, strict=True))
+    ]
+    return "\n".join("   ".join(row).rstrip() for row in zip(*columns, strict=True))
 
-    def save(self, folder: str | PathLike[str]) -> Path:
-        raise NotImplementedError
 
-    def _repr_html_(self) -> str:
-        with tempfile.TemporaryDirectory() as folder:
-            page = html.escape(self.save(folder).read_text(encoding="utf-8"))
-        style = "width: 100%; height: 40rem; border: 0"
-        return f'<iframe sandbox style="{style}" srcdoc="{page}"></iframe>'
-
-
-def png_base64(figure: Figure) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=150, metadata={"Software": None})
-    return base64.b64encode(image.getvalue()).decode("ascii")
+def _is_figure(cells: Sequence[str]) -> bool:
+    return any(cell.lstrip("+-")[:1].isdigit() for cell in cells[1:])

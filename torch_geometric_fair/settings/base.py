@@ -1,69 +1,87 @@
-"""How a setting is declared: ``dim: Annotated[int, Setting("The help.", min=1)] = 128``.
+"""How an option is declared: ``dim: Annotated[int, setting("The help.", ge=1)] = 128``.
 
-The type gives the choices, if it is a ``Literal``. A command makes a flag of each field, a pipeline
-reads the values, and a public class takes its default from the class: ``EmbedSettings.dim``.
+A command makes a flag of each field, a job in Python a keyword, and a public class takes its
+default from the class: ``EmbedSettings.dim``. pydantic checks the values.
 """
 
-import math
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 
 from torch_geometric_fair.utils.errors import InputError
 
 
-@dataclass(frozen=True)
-class Setting:
-    help: str
-    min: float | None = None
-    max: float | None = None
-    positive: bool = False  # finite and above 0
-    flag: str | None = None  # where the field's name does not give it
-    panel: str | None = None  # its heading in --help
-    symbol: str | None = None  # what an error calls it, if not by the field's name
-
-    def check(self, name: str, value: Any) -> None:
-        if self.positive and not (math.isfinite(value) and value > 0):
-            wanted = "a finite number above 0"
-        elif self.min is not None and not value >= self.min:
-            wanted = f"at least {self.min}"
-        elif self.max is not None and not value <= self.max:
-            wanted = f"at most {self.max}"
-        else:
-            return
-        raise InputError(f"{self.symbol or name} must be {wanted}, got {value!r}")
+def setting(text: str, panel: str | None = None, **options: Any) -> Any:
+    """``panel`` is its heading in ``--help``."""
+    return Field(description=text, json_schema_extra={"panel": panel}, **options)
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Checks every field. ``None`` leaves a value open, for a default that depends on others."""
+class Option(NamedTuple):
+    name: str
+    type: Any
+    default: Any
+    is_positional: bool
+    info: FieldInfo
 
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            (kind, setting), given = get_args(field.type), getattr(self, field.name)
-            values = [] if given is None else given if isinstance(given, list) else [given]
-            for value in values:
-                if (choices := _choices(kind)) and value not in choices:
-                    raise InputError(f"{field.name} must be one of {choices}, got {value!r}")
-                setting.check(field.name, value)
+    @property
+    def parts(self) -> list[Any]:
+        """The types and the choices that its type is made of."""
+        return _parts(self.type)
+
+
+def _parts(kind: Any) -> list[Any]:
+    if isinstance(kind, type) and issubclass(kind, StrEnum):
+        return list(kind)
+    return [get_origin(kind) or kind, *(part for each in get_args(kind) for part in _parts(each))]
+
+
+def flag_of(keyword: str) -> str:
+    return "--" + keyword.rstrip("_").replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """``None`` leaves a value open, for a default that depends on others."""
+
+    __pydantic_config__ = ConfigDict(
+        allow_inf_nan=False, coerce_numbers_to_str=True, use_enum_values=True
+    )
+
+    @classmethod
+    def options(cls) -> dict[str, Option]:
+        """By keyword."""
+        types, found = get_type_hints(cls), {}
+        for each in fields(cls):
+            info = FieldInfo.from_annotation(each.type)  # type: ignore[arg-type]
+            option = Option(each.name, types[each.name], each.default, not each.kw_only, info)
+            found[info.alias or each.name] = option
+        return found
+
+    @classmethod
+    def checked(cls, given: dict[str, Any]) -> Self:
+        """From those keywords that are its own."""
+        try:
+            return TypeAdapter(cls).validate_python(given)
+        except ValidationError as error:
+            found = error.errors()[0]
+        if isinstance(cause := found.get("ctx", {}).get("error"), InputError):
+            raise cause
+        wanted = found["msg"].removeprefix("Input ")
+        raise InputError(f"{flag_of(str(found['loc'][0]))} {wanted}, got {found['input']!r:.80}")
 
     def with_defaults(self, **defaults: Any) -> Self:
         """Fills those of the named fields that are open."""
         return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
 
 
-def _choices(kind: Any) -> list[Any]:
-    if get_origin(kind) is Literal:
-        return list(get_args(kind))
-    return [choice for part in get_args(kind) for choice in _choices(part)]
-
-
-SEED = Setting("The seed of all but privacy noise.", min=0, max=2**32 - 1)
-Seed = Annotated[int, SEED]
-Dim = Annotated[int, Setting("Dimensions of an embedding.", min=1, max=4096)]
+Seed = Annotated[int, setting("The seed of all but privacy noise.", ge=0, le=2**32 - 1)]
+Dim = Annotated[int, setting("Dimensions of an embedding.", ge=1, le=4096)]
 Debias = Annotated[
     Literal["nonlinear", "provable", "monet", "none"] | None,
-    Setting(
+    setting(
         "nonlinear removes what probes read, and goes on to provable where it fails. monet removes "
         "linear leakage only. none only audits. Default: nonlinear if an attribute is named."
     ),
@@ -71,10 +89,16 @@ Debias = Annotated[
 Format = StrEnum("Format", ["parquet", "csv", "word2vec"])
 Formats = Annotated[
     list[Format] | None,
-    Setting("Write the embeddings in this format too; may be repeated.", flag="--format"),
+    setting("Write the embeddings in this format too; may be repeated.", alias="format"),
 ]
 
 
-@dataclass(frozen=True)
-class OutputSettings(Settings):
-    formats: Formats = None
+@dataclass(frozen=True, kw_only=True)
+class Settings(Options):
+    """What a job does with its inputs."""
+
+    seed: Seed = 0
+
+    def suited_to(self, inputs: Any) -> Self:
+        """Settles what depends on the inputs that are named, and refuses what they rule out."""
+        return self

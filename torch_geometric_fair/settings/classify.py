@@ -1,25 +1,33 @@
 from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from torch_geometric_fair.settings.base import Seed, Setting, Settings
+from torch_geometric_fair.settings.base import Settings, setting
+from torch_geometric_fair.utils.errors import InputError
 
 Method = Literal["none", "penalty", "fairgnn", "nifty", "fairgb", "independence", "equalize"]
 METHODS = get_args(Method)
 BLIND_METHODS = ("penalty", "fairgnn", "nifty", "fairgb")  # what "auto" tries
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ClassifySettings(Settings):
     method: Annotated[
         Literal["auto", Method],
-        Setting(
+        setting(
             f"auto picks among none and {', '.join(BLIND_METHODS)}, on validation. Only equalize "
             "uses the attribute when deciding, which is unlawful in some uses."
         ),
     ] = "auto"
     criterion: Annotated[
-        Literal["statistical_parity", "equal_opportunity"], Setting("The gap to close.")
+        Literal["statistical_parity", "equal_opportunity"], setting("The gap to close.")
     ] = "statistical_parity"
-    epochs: Annotated[int, Setting("Steps of each training, on the whole graph.", min=1)] = 100
-    lr: Annotated[float, Setting("The learning rate.", positive=True)] = 0.01
-    seed: Seed = 0
+    epochs: Annotated[int, setting("Steps of each training, on the whole graph.", ge=1)] = 100
+    lr: Annotated[float, setting("The learning rate.", gt=0)] = 0.01
+
+    def suited_to(self, inputs: Any) -> Self:
+        of_training = inputs.positive, inputs.ignore, inputs.split_column, inputs.label
+        if inputs.from_ and (any(of_training) or self != ClassifySettings()):
+            raise InputError(
+                "--from trains nothing, so leave out --label and the training's options"
+            )
+        return self

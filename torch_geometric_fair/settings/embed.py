@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from torch_geometric_fair.settings.base import Debias, Dim, Formats, Seed, Setting, Settings
+from torch_geometric_fair.settings.audit import VectorSettings
+from torch_geometric_fair.settings.base import Debias, Dim, setting
 from torch_geometric_fair.utils.errors import InputError
 
 # The defaults that depend on the model or the graph.
@@ -15,14 +16,14 @@ TOTAL_WALKS, FEWEST_WALKS, MOST_WALKS = 400_000, 10, 80
 # From here on a row keeps at most 500 of the full counts, and local ones do better.
 LOCAL_FROM_NODES, LOCAL_STEPS, STRANGERS = 200_000, 4, 10
 
-_training = partial(Setting, panel="Walks and training")
+_training = partial(setting, panel="Walks and training")
 
 
-@dataclass(frozen=True)
-class EmbedSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class EmbedSettings(VectorSettings):
     model: Annotated[
         Literal["glove", "glove-meta", "deepwalk", "node2vec"],
-        Setting(
+        setting(
             "glove-meta models the attribute apart; for its plain form add --debias none. "
             "node2vec takes --p and --q."
         ),
@@ -30,32 +31,28 @@ class EmbedSettings(Settings):
     debias: Debias = None
     strength: Annotated[
         float | None,
-        Setting(f"MONET's λ. Only the default, {STRENGTH:g}, is a guarantee.", min=0, max=1),
+        setting(f"MONET's λ. Only the default, {STRENGTH:g}, is a guarantee.", ge=0, le=1),
     ] = None
-    keep_mean: Annotated[
-        bool, Setting("MONET moves the groups to their mean, not to 0.", flag="--keep-mean")
-    ] = False
+    keep_mean: Annotated[bool, setting("MONET moves the groups to their mean, not to 0.")] = False
     dim: Dim = 128
     epochs: Annotated[
         int | None,
-        _training(f"Default: {GLOVE_EPOCHS} for GloVe, {SKIP_GRAM_EPOCHS} for the others.", min=1),
+        _training(f"Default: {GLOVE_EPOCHS} for GloVe, {SKIP_GRAM_EPOCHS} for the others.", ge=1),
     ] = None
     lr: Annotated[
         float | None,
-        _training(
-            f"The learning rate. Default: {GLOVE_LR} for GloVe, else {SKIP_GRAM_LR}.", positive=True
-        ),
+        _training(f"The learning rate. Default: {GLOVE_LR} for GloVe, else {SKIP_GRAM_LR}.", gt=0),
     ] = None
     walks_per_node: Annotated[
         int | None,
         _training(
-            f"Default: {MOST_WALKS} on small graphs, down to {FEWEST_WALKS} on large ones.", min=1
+            f"Default: {MOST_WALKS} on small graphs, down to {FEWEST_WALKS} on large ones.", ge=1
         ),
     ] = None
-    walk_length: Annotated[int, _training("Steps in a walk.", min=1)] = 40
-    window_size: Annotated[int, _training("The largest distance that counts.", min=1)] = 10
-    p: Annotated[float, _training("node2vec's return parameter.", positive=True)] = 1.0
-    q: Annotated[float, _training("node2vec's in-out parameter.", positive=True)] = 1.0
+    walk_length: Annotated[int, _training("Steps in a walk.", ge=1)] = 40
+    window_size: Annotated[int, _training("The largest distance that counts.", ge=1)] = 10
+    p: Annotated[float, _training("node2vec's return parameter.", gt=0)] = 1.0
+    q: Annotated[float, _training("node2vec's in-out parameter.", gt=0)] = 1.0
     walks: Annotated[
         Literal["fairwalk", "crosswalk"] | None,
         _training("Steer the walks across the groups of the first --sensitive column."),
@@ -64,20 +61,18 @@ class EmbedSettings(Settings):
     max_entries_per_row: Annotated[
         int | None,
         _training(
-            f"Counts kept for a node. Default: {TOTAL_ENTRIES / 1e6:g} million over all.", min=1
+            f"Counts kept for a node. Default: {TOTAL_ENTRIES / 1e6:g} million over all.", ge=1
         ),
     ] = None
     num_negatives: Annotated[
         int | None,
         _training(
-            f"Random nodes for each pair, in skip-gram. Default: {NUM_NEGATIVES}.", min=1, max=100
+            f"Random nodes for each pair, in skip-gram. Default: {NUM_NEGATIVES}.", ge=1, le=100
         ),
     ] = None
     holdout: Annotated[
-        float, Setting("Share of edges that test utility. 0 saves a training run.", min=0, max=0.5)
+        float, setting("Share of edges that test utility. 0 saves a training run.", ge=0, le=0.5)
     ] = 0.1
-    formats: Formats = None
-    seed: Seed = 0
     counting: Annotated[
         Literal["full", "local"] | None,
         _training(
@@ -87,7 +82,6 @@ class EmbedSettings(Settings):
     ] = None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if (self.max_entries_per_row if self.is_skip_gram else self.num_negatives) is not None:
             option = "--max-entries-per-row" if self.is_skip_gram else "--num-negatives"
             raise InputError(f"{option} does not apply to --model {self.model}")
@@ -124,8 +118,8 @@ class EmbedSettings(Settings):
             "before are those of plain GloVe-meta, whose embeddings --debias none writes."
         )
 
-    def with_debiasing(self, has_attribute: bool) -> Self:
-        """Settles ``debias``, and refuses what would have no effect."""
+    def suited_to(self, inputs: Any) -> Self:
+        has_attribute = bool(inputs.sensitive)
         tunes_monet = self.strength is not None or self.keep_mean
         usual = "monet" if tunes_monet else "nonlinear"
         debias = self.debias or (usual if has_attribute else "none")
@@ -138,10 +132,10 @@ class EmbedSettings(Settings):
             raise InputError(f"{option} needs --nodes and --sensitive")
         if tunes_monet and debias != "monet":
             raise InputError("--strength and --keep-mean need --debias monet and an attribute")
-        return self.with_defaults(debias=debias)
+        return super().suited_to(inputs).with_defaults(debias=debias)
 
     def completed(self, num_nodes: int) -> Self:
-        """Fills what is still open after :meth:`with_debiasing`."""
+        """Fills what is still open after :meth:`suited_to`."""
         filled = self.with_defaults(
             strength=STRENGTH if self.debias == "monet" else None,
             walks_per_node=min(max(TOTAL_WALKS // num_nodes, FEWEST_WALKS), MOST_WALKS),

@@ -1,7 +1,10 @@
 from dataclasses import dataclass
-from typing import Annotated, Final, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
-from torch_geometric_fair.settings.base import Formats, Seed, Setting, Settings
+from pydantic import PositiveFloat
+
+from torch_geometric_fair.settings.audit import VectorSettings
+from torch_geometric_fair.settings.base import setting
 from torch_geometric_fair.utils.errors import InputError
 
 # Each is the ``method`` of a remover.
@@ -15,47 +18,41 @@ PRESET: Final = "robust"
 RECONSTRUCTION_WEIGHT, EPOCHS, STEPS_PER_EPOCH = 0.7, 8, 100
 
 
-@dataclass(frozen=True)
-class FilterSettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class FilterSettings(VectorSettings):
     method: Annotated[
         Method | None,
-        Setting(
+        setting(
             "nonlinear removes what probes read, and goes on to provable where it fails; matching "
             "does not go on. fan and leace can clean single new nodes, but leave more. Default: "
             "nonlinear, or fan if one of its options is given."
         ),
     ] = None
-    preset: Annotated[Preset | None, Setting(f"paper is FAN's plain form. Default: {PRESET}.")] = (
+    preset: Annotated[Preset | None, setting(f"paper is FAN's plain form. Default: {PRESET}.")] = (
         None
     )
     reconstruction_weight: Annotated[
         float | None,
-        Setting(
+        setting(
             f"FAN's λ: smaller removes more. Default: {RECONSTRUCTION_WEIGHT}.",
-            positive=True,
-            flag="--lambda",
-            symbol="λ",
+            gt=0,
+            alias="lambda_",
         ),
     ] = None
     epochs: Annotated[
-        int | None, Setting(f"Of {STEPS_PER_EPOCH} steps each. Default: {EPOCHS}.", min=1)
+        int | None, setting(f"Of {STEPS_PER_EPOCH} steps each. Default: {EPOCHS}.", ge=1)
     ] = None
     match: Annotated[
         bool | None,
-        Setting(
+        setting(
             "Match the groups where the attribute is known. Default: yes, but not for paper.",
-            flag="--match/--no-match",
         ),
     ] = None
     curve: Annotated[
-        list[float] | None,
-        Setting("A λ for the leakage-utility curve; may be repeated.", positive=True, symbol="λ"),
+        list[PositiveFloat] | None, setting("A λ for the leakage-utility curve; may be repeated.")
     ] = None
-    formats: Formats = None
-    seed: Seed = 0
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.method not in (None, "fan") and self._tunes_fan:
             raise InputError("--lambda, --preset, --match, --epochs and --curve need --method fan")
 
@@ -64,7 +61,7 @@ class FilterSettings(Settings):
         of_fan = self.preset, self.reconstruction_weight, self.epochs, self.match, self.curve
         return any(value is not None for value in of_fan)
 
-    def completed(self) -> Self:
+    def suited_to(self, inputs: Any) -> Self:
         """What the method does not use stays ``None``."""
         if self.method != "fan" and not self._tunes_fan:
             return self.with_defaults(method="nonlinear")

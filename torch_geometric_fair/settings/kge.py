@@ -1,9 +1,10 @@
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Final, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Final, Literal, Self
 
-from torch_geometric_fair.settings.audit import MAX_ROWS, AuditSettings
-from torch_geometric_fair.settings.base import Formats, Seed, Setting, Settings
+from torch_geometric_fair.settings.audit import VectorSettings
+from torch_geometric_fair.settings.base import Settings, setting
 from torch_geometric_fair.settings.kge_models import model_names
+from torch_geometric_fair.utils.errors import InputError
 
 if TYPE_CHECKING:
     ModelName = str
@@ -25,64 +26,76 @@ SCORES_PER_SPLIT, FEWEST_RANKED = 5 * 10**9, 1000
 OWNER_DIM, OWNER_EPOCHS, OWNER_DELTA = 64, 200, 1e-5
 
 
-@dataclass(frozen=True)
-class KGESettings(Settings):
+@dataclass(frozen=True, kw_only=True)
+class KGESettings(VectorSettings):
     """``None`` for ``model``, ``dim`` or ``loss`` leaves it to an earlier model, or to its kind."""
 
-    model: Annotated[ModelName | None, Setting("The embedding model.")] = MODEL
+    model: Annotated[ModelName | None, setting(f"The embedding model. Default: {MODEL}.")] = None
     sensitive: Annotated[
         list[str] | None,
-        Setting("A relation from a person to a value, such as gender, to remove; may be repeated."),
+        setting("A relation from a person to a value, such as gender, to remove; may be repeated."),
     ] = None
     debias: Annotated[
         Literal["nonlinear", "provable"] | None,
-        Setting("How --sensitive is removed. Default: nonlinear, and provable where that fails."),
+        setting("How --sensitive is removed. Default: nonlinear, and provable where that fails."),
     ] = None
     task: Annotated[
-        str | None, Setting("A relation that should stay readable, such as profession.")
+        str | None, setting("A relation that should stay readable, such as profession.")
     ] = None
     dim: Annotated[
         int | None,
-        Setting("Dimensions; complex, distmult and rotate take 512 by default.", min=1, max=4096),
-    ] = DIM
+        setting(f"Default: {DIM}, or 512 for complex, distmult and rotate.", ge=1, le=4096),
+    ] = None
     epochs: Annotated[
         int | None,
-        Setting(
+        setting(
             f"At most. Default: {VALIDATIONS * FEWEST_EPOCHS_PER_VALIDATION}, and up to "
             f"{VALIDATIONS * MOST_EPOCHS_PER_VALIDATION} on small graphs. 60 to 75 for "
             "complex, distmult and rotate.",
-            min=1,
+            ge=1,
         ),
     ] = None
-    lr: Annotated[
-        float | None, Setting("The learning rate. Default: the model's own.", positive=True)
-    ] = None
+    lr: Annotated[float | None, setting("The learning rate. Default: the model's own.", gt=0)] = (
+        None
+    )
     loss: Annotated[
         Literal["self-adversarial", "softmax", "margin"] | None,
-        Setting("The loss; complex, distmult and rotate take softmax by default."),
-    ] = "self-adversarial"
-    margin: Annotated[
-        float | None, Setting("The loss's margin. Default: the model's own.", min=0)
+        setting("Default: self-adversarial, or softmax for complex, distmult and rotate."),
     ] = None
-    weight_decay: Annotated[float, Setting("The L2 penalty.", min=0)] = 0.0
+    margin: Annotated[
+        float | None, setting("The loss's margin. Default: the model's own.", ge=0)
+    ] = None
+    weight_decay: Annotated[float, setting("The L2 penalty.", ge=0)] = 0.0
     n3: Annotated[
         float | None,
-        Setting("The N3 penalty of complex, distmult and rotate. Default: by the graph.", min=0),
+        setting("The N3 penalty of complex, distmult and rotate. Default: by the graph.", ge=0),
     ] = None
-    negatives: Annotated[int, Setting("Negatives for each triple.", min=1, max=4096)] = 64
-    sampling: Annotated[Sampling, Setting("How negatives are drawn.")] = "uniform"
+    negatives: Annotated[int, setting("Negatives for each triple.", ge=1, le=4096)] = 64
+    sampling: Annotated[Sampling, setting("How negatives are drawn.")] = "uniform"
     holdout: Annotated[
         float | None,
-        Setting(
-            f"Share of TRAIN for each missing split. Default: up to {HOLDOUT}.", min=0, max=0.4
-        ),
+        setting(f"Share of TRAIN for each missing split. Default: up to {HOLDOUT}.", ge=0, le=0.4),
     ] = None
     max_ranked: Annotated[
         int | None,
-        Setting(
-            f"Triples ranked in a split. Default: {SCORES_PER_SPLIT / 1e9:g}e9 / entities.", min=1
+        setting(
+            f"Triples ranked in a split. Default: {SCORES_PER_SPLIT / 1e9:g}e9 / entities.", ge=1
         ),
     ] = None
-    max_rows: Annotated[int, MAX_ROWS] = AuditSettings.max_rows
-    formats: Formats = None
-    seed: Seed = 0
+
+    def suited_to(self, inputs: Any) -> Self:
+        if not inputs.from_:  # which may have been cleaned
+            self.check_removes()
+        return self
+
+    def check_removes(self) -> None:
+        needs = {"--debias": self.debias, "--max-auc": self.max_auc, "--task": self.task}
+        for flag, value in needs.items():
+            if value is not None and not self.sensitive:
+                raise InputError(f"{flag} needs --sensitive")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(Settings):
+    top: Annotated[int, setting("Answers for each query.", ge=1, le=100_000)] = 10
+    keep_known: Annotated[bool, setting("Mark known facts instead of leaving them out.")] = False

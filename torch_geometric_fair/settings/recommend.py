@@ -1,31 +1,40 @@
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from torch_geometric_fair.settings.base import Debias, Dim, Formats, Seed, Setting, Settings
+from torch_geometric_fair.settings.audit import VectorSettings
+from torch_geometric_fair.settings.base import Debias, Dim, setting
 from torch_geometric_fair.utils.errors import InputError
 
-REGULARIZATIONS, SMALL_GRAPH = (0.6, 0.35, 1.0), 500_000
-LARGE_REGULARIZATIONS = 0.6, 1.5
+
+class Effort(NamedTuple):
+    regularizations: tuple[float, ...]  # that validation chooses among
+    patience: int  # in epochs
+    further_epochs: int  # of a training that carries on from another
+    tries_all: bool  # or else only a run that overfitted is worth repeating
+
+
+SMALL_GRAPH = 500_000  # edges
+THOROUGH, BRISK = Effort((0.6, 0.35, 1.0), 5, 12, True), Effort((0.6, 1.5), 2, 2, False)
 TOTAL_EDGES, FEWEST_EPOCHS, MOST_EPOCHS = 60_000_000, 6, 60
 
-_training = partial(Setting, panel="Training")
+_training = partial(setting, panel="Training")
 
 
-@dataclass(frozen=True)
-class RecommendSettings(Settings):
-    top: Annotated[int, Setting("Suggestions for each source.", min=1, max=10_000)] = 20
+@dataclass(frozen=True, kw_only=True)
+class RecommendSettings(VectorSettings):
+    top: Annotated[int, setting("Suggestions for each source.", ge=1, le=10_000)] = 20
     debias: Debias = None
     min_weight: Annotated[
         float | None,
-        Setting("The lowest rating or weight that means liking. Default: any above 0."),
+        setting("The lowest rating or weight that means liking. Default: any above 0."),
     ] = None
     split: Annotated[
-        Literal["random", "time"], Setting("Hold out random edges, or the latest.")
+        Literal["random", "time"], setting("Hold out random edges, or the latest.")
     ] = "random"
     holdout: Annotated[
         float,
-        Setting("Share of edges that test the lists, unless --test has them.", min=0, max=0.5),
+        setting("Share of edges that test the lists, unless --test has them.", ge=0, le=0.5),
     ] = 0.1
     dim: Dim = 64
     epochs: Annotated[
@@ -33,26 +42,24 @@ class RecommendSettings(Settings):
         _training(
             f"The most; validation stops earlier. Default: {MOST_EPOCHS}, down to {FEWEST_EPOCHS} "
             "on large graphs.",
-            min=1,
+            ge=1,
         ),
     ] = None
-    lr: Annotated[float, _training("The learning rate.", positive=True)] = 0.1
+    lr: Annotated[float, _training("The learning rate.", gt=0)] = 0.1
     regularization: Annotated[
         float | None,
         _training(
-            f"More gives more popular lists. Default: the best in validation of {REGULARIZATIONS}, "
-            f"or past {SMALL_GRAPH:,} edges of {LARGE_REGULARIZATIONS}.",
-            min=0,
-            max=1000,
+            "More gives more popular lists. Default: the best in validation.",
+            ge=0,
+            le=1000,
         ),
     ] = None
-    formats: Formats = None
-    seed: Seed = 0
 
-    def with_debiasing(self, has_attribute: bool) -> Self:
-        if not has_attribute and self.debias not in (None, "none"):
+    def suited_to(self, inputs: Any) -> Self:
+        if not inputs.sensitive and self.debias not in (None, "none"):
             raise InputError(f"--debias {self.debias} needs --nodes and --sensitive")
-        return self.with_defaults(debias="nonlinear" if has_attribute else "none")
+        usual = "nonlinear" if inputs.sensitive else "none"
+        return super().suited_to(inputs).with_defaults(debias=usual)
 
     def completed(self, num_edges: int) -> Self:
         epochs = min(max(TOTAL_EDGES // num_edges, FEWEST_EPOCHS), MOST_EPOCHS)

@@ -1,5 +1,5 @@
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,3 +30,12 @@ def noting_doubts(notes: list[str]) -> Iterator[None]:
     with warnings.catch_warnings(action="always", category=RemovalWarning):
         warnings.showwarning = note  # type: ignore[assignment]
         yield
+
+
+@contextmanager
+def reworded_errors(say: Callable[[str], str]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        error.args = (say(str(error)),)
+        raise

@@ -14,8 +14,8 @@ from torch_geometric_fair.federated import Alignment, Federation, Owner, Sketch
 from torch_geometric_fair.federated.protocol.messages import SketchRequest
 from torch_geometric_fair.federated.training.split import hold_out_by_name
 from torch_geometric_fair.metrics import rank_triples
-from torch_geometric_fair.metrics.kge.candidate_scores import entity_vectors
 from torch_geometric_fair.nn.kge import NamedModel, SketchedModel, TransE, TransH
+from torch_geometric_fair.nn.kge.candidate_scores import entity_vectors
 
 
 def declared(*graphs):

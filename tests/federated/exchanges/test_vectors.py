@@ -11,9 +11,9 @@ from torch_geometric_fair.federated import PPAT, Owner, Procrustes
 from torch_geometric_fair.federated.protocol.messages import Message, Vectors
 from torch_geometric_fair.federated.protocol.transport import InProcessTransport
 from torch_geometric_fair.federated.training import learner
-from torch_geometric_fair.metrics.kge.candidate_scores import entity_vectors
 from torch_geometric_fair.nn import MONETProjection
 from torch_geometric_fair.nn.kge import TransD, TransE, TransH, TransR
+from torch_geometric_fair.nn.kge.candidate_scores import entity_vectors
 
 
 @pytest.fixture

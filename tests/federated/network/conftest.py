@@ -14,7 +14,7 @@ from tests.federated.network import tapped_peer
 from tests.helpers import ROOT
 from torch_geometric_fair.federated.network.link import wire
 from torch_geometric_fair.io.storage.credentials import make_credentials, write_credentials
-from torch_geometric_fair.pipelines.demo import write_federation
+from torch_geometric_fair.pipelines.demo_data import write_federation
 
 NAMES = ("agency", "registry", "union")
 

@@ -15,8 +15,10 @@ from torch_geometric_fair.cli.main import main
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated.network.link.messages import Hello, IdQuery, News
 from torch_geometric_fair.federated.protocol.messages import SketchBits, Vectors
+from torch_geometric_fair.io.storage.results import ResultGuard
 from torch_geometric_fair.kernels.kge.sketch import name_keys
 from torch_geometric_fair.pipelines.federation.federate import federate
+from torch_geometric_fair.settings.jobs import Training
 
 long = pytest.mark.long
 
@@ -30,7 +32,8 @@ def in_process(exchange, tmp_path, own):
         matching = {"owners": owners, "entities": "same-ids", "relations": "same-ids"}
         text += f"[[alignments]]\n{toml(matching)}"
     (tmp_path / "all.toml").write_text(text)
-    report = federate(tmp_path / "all.toml", tmp_path / "all", 0, False)
+    guard = ResultGuard("federate", tmp_path / "all", print)
+    report = federate(tmp_path / "all.toml", guard.out, guard, 0, Training())
     return list(report.to_dict()["owners"].values())
 
 

@@ -1,6 +1,6 @@
 import torch
 
-from torch_geometric_fair.metrics.kge.candidate_scores import entity_vectors
+from torch_geometric_fair.nn.kge.candidate_scores import entity_vectors
 
 
 def test_models_given_as_classes_start_in_common(graphs, trained):

@@ -16,7 +16,7 @@ from torch_geometric_fair.federated.training import learner, tables
 from torch_geometric_fair.lightning import KGEDataModule, KGEModule
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel, TransE, TransH
-from torch_geometric_fair.pipelines.demo import people_triples
+from torch_geometric_fair.pipelines.demo_data import people_triples
 from torch_geometric_fair.settings import kge_models
 
 LINE = "tests.nn.kge.toy_model:Toy"

@@ -8,9 +8,9 @@ from tests.helpers import people_graph, randomised, trainer
 from torch_geometric_fair.lightning import KGEDataModule, KGEModule
 from torch_geometric_fair.lightning.kge.shared_softmax import SharedSampler, shared_softmax_loss
 from torch_geometric_fair.metrics import rank_triples
-from torch_geometric_fair.metrics.kge.descriptions import Penalties
 from torch_geometric_fair.nn import MONETProjection
 from torch_geometric_fair.nn.kge import ComplEx, DistMult, RotatE, TransE
+from torch_geometric_fair.nn.kge.descriptions import Penalties
 
 KINDS = [ComplEx, DistMult, RotatE]
 GRAPH = people_graph(100)

@@ -3,7 +3,7 @@
 import torch
 from torch_geometric.nn.kge import KGEModel
 
-from torch_geometric_fair.metrics.kge.descriptions import Defaults, Description
+from torch_geometric_fair.nn.kge.descriptions import Defaults, Description
 
 
 class Toy(KGEModel):

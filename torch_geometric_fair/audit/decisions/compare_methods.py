@@ -7,11 +7,16 @@ import torch
 from torch.nn import Module
 from torch_geometric.data import Data
 
-from torch_geometric_fair.audit.decisions.method_comparison import MethodComparison, results_of
+from torch_geometric_fair.audit.decisions.method_comparison import (
+    MethodComparison,
+    comparison_of,
+    results_of,
+)
 from torch_geometric_fair.audit.decisions.scoring import Judge
 from torch_geometric_fair.audit.decisions.splits import SPLITS, check_masks, random_masks
 from torch_geometric_fair.audit.decisions.trials import Trials
 from torch_geometric_fair.lightning import FairMethod
+from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.metadata.groups import as_groups, intersections
 from torch_geometric_fair.metrics.decisions.labels import positive_last
 from torch_geometric_fair.nn.fairness.classifier import SAGELayer
@@ -72,12 +77,12 @@ def compare_methods(
         options: Any = {"epochs": epochs, "lr": lr, "weight_decay": weight_decay}
         with torch.random.fork_rng([]):
             cpu_graph, make = copy.copy(graph).cpu(), _maker(encoder, graph.num_features)
-            trials = Trials(cpu_graph, train, judge, make, seed, progress=progress, **options)
+            trials = Trials(cpu_graph, train, judge, make, seed, fitter=Fitter(progress), **options)
             fitted = {"none": trials.plain} | {n: trials.run(n, s) for n, s in wanted.items()}
             best = trials.choose([each for each in fitted.values() if each.equalizer is None])
             fitted |= {"auto": best, "mlp": trials.without_graph(), "constant": trials.constant()}
         runs.append(results_of(fitted, judge))
-    return MethodComparison(runs, criterion)
+    return comparison_of(runs, criterion)
 
 
 def _settings(methods: Any) -> dict[str, list[FairMethod] | None]:

@@ -25,7 +25,7 @@ from torch_geometric_fair.lightning import (
 from torch_geometric_fair.lightning.classification.methods.hidden_independence import (
     HiddenIndependence,
 )
-from torch_geometric_fair.lightning.core.quiet_fit import fit
+from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.metadata.groups import Groups, intersections
 from torch_geometric_fair.nn import IndependencePenalty, ScoreEqualizer
 from torch_geometric_fair.nn.fairness.classifier import CHANNELS, Classifier
@@ -99,10 +99,10 @@ class Trials:
         epochs: int,
         lr: float,
         weight_decay: float | None,
-        progress: bool,
+        fitter: Fitter,
     ) -> None:
         self.judge, self._encoder, self._seed = judge, encoder, seed
-        self._epochs, self._lr, self._progress = epochs, lr, progress
+        self._epochs, self._lr, self._fitter = epochs, lr, fitter
         self._train = train & (judge.y >= 0)
         self._decay = _PRIOR / self._train.sum() if weight_decay is None else weight_decay
         groups = intersections(list(judge.attributes.values()))
@@ -174,7 +174,7 @@ class Trials:
         )
         feed, label = NodeClassifierDataModule(self._data), f"Training: {name}"
         snapshots = _Snapshots(self._data, self._epochs, name)
-        fit(module, feed, self._epochs, label, self._progress, [snapshots], limit_val_batches=0)
+        self._fitter.fit(module, feed, self._epochs, label, [snapshots], limit_val_batches=0)
         setting = "" if method is None else method.extra_repr()
         return [
             Fitted(self.judge.validate(each.numpy()), each.numpy(), setting, epoch, weights)

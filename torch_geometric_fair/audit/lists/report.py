@@ -1,115 +1,109 @@
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+"""What a report says about lists."""
 
-from torch_geometric_fair.audit.leakage.attribute_study import Finding
-from torch_geometric_fair.audit.lists.study import ListStudy
-from torch_geometric_fair.audit.report import AuditReport
+from dataclasses import dataclass, replace
+from typing import Any
+
+from torch_geometric_fair.audit import verdict
+from torch_geometric_fair.audit.lists.study import ListAuditor, ListStudy
+from torch_geometric_fair.reporting.page import Section
+from torch_geometric_fair.reporting.report import Report
 from torch_geometric_fair.settings.audit import LIMIT
 
 _BASELINES = {"most_popular": "Most popular", "common_neighbours": "Common neighbours"}
 _FEWEST_TO_NAME = 20  # sources in the group that the verdict says pays most
 
 
-@dataclass(frozen=True, repr=False, kw_only=True)
-class ListReport(AuditReport):
-    """The audit of a recommender's embeddings, and of its lists."""
+@dataclass(frozen=True)
+class ListCheck:
+    name: str
+    auc: dict[str, float] | None
 
-    _template: ClassVar = "recommend.html"
+    def leak(self, limit: float) -> str | None:
+        if self.auc and self.auc["value"] > limit and self.auc["low"] > 0.5:
+            return f"A probe reads “{self.name}” from the lists at AUC {self.auc['value']:.3f}."
+        return None
 
-    k: int
-    lists: ListStudy
-    lists_before: ListStudy | None
-    baselines: dict[str, ListStudy]
-    cost: list[dict[str, Any]] = field(default_factory=list)
-    counts: dict[str, Any] = field(default_factory=dict)
+    def objection(self, limit: float) -> str | None:
+        if self.auc and self.auc["value"] <= limit:
+            return None
+        return (
+            self.leak(limit) or f"There are too few lists to check “{self.name}” at AUC {limit:g}."
+        )
 
-    def to_dict(self) -> dict[str, Any]:
-        figures = super().to_dict() | self.lists.to_dict()
-        if self.lists_before is not None:
-            figures["before"] |= self.lists_before.to_dict()
-        baselines = {name: study.to_dict() for name, study in self.baselines.items()}
-        return figures | {"baselines": baselines, "cost": self.cost, "counts": self.counts}
+    def remarks(self, limit: float) -> list[str]:
+        return []
 
-    def _headline(self) -> str:
-        parts = super()._headline(), *self._on_lists(), self._on_quality(), self._on_cost()
-        return " ".join(filter(None, parts))
+    @property
+    def sentence(self) -> str:
+        if self.auc is None:
+            return f"There are too few lists to probe for “{self.name}”."
+        if self.auc["low"] > 0.5:
+            return f"The lists reveal “{self.name}” at AUC {self.auc['value']:.2f}."
+        return f"A probe finds no sign of “{self.name}” in the lists (AUC {self.auc['value']:.2f})."
 
-    def _on_quality(self) -> str:
-        if self.lists.test is None:
-            return "No edge was held out, so the quality of the lists is unknown."
-        own = self.lists.ndcg
-        # A baseline may have been tested on only the first few sources.
-        leads = {n: b.ndcg.mean() - own[: len(b.ndcg)].mean() for n, b in self.baselines.items()}
-        best = max(leads, key=leads.__getitem__)
-        rival, name = self.baselines[best].ndcg, best.replace("_", "-").removesuffix("s")
-        text = f"NDCG@{self.k} is {own.mean():.3f}"
-        if len(rival) < len(own):
-            text += f"; on {len(rival):,} of the sources it is {own[: len(rival)].mean():.3f}"
-        relation = "below the" if leads[best] > 0 else "against"
-        return f"{text}, {relation} {rival.mean():.3f} of {name} lists."
 
-    def _on_cost(self) -> str:
-        rows = [row | {"kept": row["after"] / row["before"]} for row in self.cost if row["before"]]
-        if not rows:
-            return ""
-        text = f"The removal keeps {rows[0]['kept']:.0%} of it"
-        if groups := [row for row in rows[1:] if row["sources"] >= _FEWEST_TO_NAME]:
-            worst = min(groups, key=lambda row: row["kept"])
-            text += f", and least for {worst['attribute']} “{worst['group']}”: {worst['kept']:.0%}"
-        return f"{text}."
+def with_lists(
+    report: Report,
+    auditor: ListAuditor,
+    lists: ListStudy,
+    before: ListStudy | None,
+    baselines: dict[str, ListStudy],
+) -> Report:
+    """``report`` is that of the sources' embeddings."""
+    k, cost = auditor.k, auditor.cost(before, lists) if before else []
+    checks = [ListCheck(*each) for each in lists.lists["probe_auc"].items()]
+    studies = {"Before": before, "After" if before else "Model": lists}
+    studies |= {_BASELINES[name]: study for name, study in baselines.items()}
+    columns = {title: _figures(each, k) for title, each in studies.items() if each}
+    rows = [
+        [name, *(each.get(name, "") for each in columns.values())] for name in _figures(lists, k)
+    ]
+    figures = lists.to_dict() | {"baselines": {n: b.to_dict() for n, b in baselines.items()}}
+    figures |= {"before": report.figures["before"] | before.to_dict()} if before else {}
+    if any(each.leak(LIMIT) for each in checks):
+        advice = "Keep the lists from anyone who must not learn the attribute."
+        advice = verdict.remedy("recommend", None) if report.gate.promised is None else advice
+        report = replace(report, tone="leaks", advice=advice)
+    return replace(report, title="Recommendations").extended(
+        sentences=filter(
+            None,
+            [*(each.sentence for each in checks), _on_quality(lists, baselines, k), _on_cost(cost)],
+        ),
+        summary=[
+            [name, *((cell or "n/a").split()[0] for cell in cells[: 1 + bool(before)])]
+            for name, *cells in rows
+            if name.startswith(("NDCG", "Recall")) or "probe" in name
+        ],
+        sections=[Section("lists", {"rows": [["", *columns], *rows], "cost": cost, "k": k})],
+        figures=figures | {"cost": cost},
+        checks=checks,
+    )
 
-    def _on_lists(self) -> Iterator[str]:
-        for name, auc in self.lists.lists["probe_auc"].items():
-            if auc is None:
-                yield f"There are too few lists to probe for “{name}”."
-            elif auc["low"] > 0.5:
-                yield f"The lists reveal “{name}” at AUC {auc['value']:.2f}."
-            else:
-                yield f"A probe finds no sign of “{name}” in the lists (AUC {auc['value']:.2f})."
 
-    def _list_leaks(self, limit: float) -> list[str]:
-        return [
-            f"A probe reads “{name}” from the lists at AUC {auc['value']:.3f}."
-            for name, auc in self.lists.lists["probe_auc"].items()
-            if auc and auc["value"] > limit and auc["low"] > 0.5
-        ]
+def _on_quality(lists: ListStudy, baselines: dict[str, ListStudy], k: int) -> str:
+    if lists.test is None:
+        return "No edge was held out, so the quality of the lists is unknown."
+    own = lists.ndcg
+    # A baseline may have been tested on only the first few sources.
+    leads = {n: b.ndcg.mean() - own[: len(b.ndcg)].mean() for n, b in baselines.items()}
+    best = max(leads, key=leads.__getitem__)
+    rival, name = baselines[best].ndcg, best.replace("_", "-").removesuffix("s")
+    text = f"NDCG@{k} is {own.mean():.3f}"
+    if len(rival) < len(own):
+        text += f"; on {len(rival):,} of the sources it is {own[: len(rival)].mean():.3f}"
+    relation = "below the" if leads[best] > 0 else "against"
+    return f"{text}, {relation} {rival.mean():.3f} of {name} lists."
 
-    def _leaks(self, limit: float) -> list[str]:
-        return super()._leaks(limit) + self._list_leaks(limit)
 
-    def _objections(self, max_auc: float) -> list[str]:
-        unsure = [
-            f"There are too few lists to check “{name}” at AUC {max_auc:g}."
-            for name, auc in self.lists.lists["probe_auc"].items()
-            if auc is None or (auc["value"] > max_auc and auc["low"] <= 0.5)
-        ]
-        return super()._objections(max_auc) + self._list_leaks(max_auc) + unsure
-
-    def _finding(self) -> Finding | None:
-        return "leaks" if self._list_leaks(LIMIT) else super()._finding()
-
-    def _next_step(self) -> str:
-        if self._removal and self._list_leaks(LIMIT):
-            return "Keep the lists from anyone who must not learn the attribute."
-        return self._wording.remedy if self._list_leaks(LIMIT) else super()._next_step()
-
-    def _summary_rows(self) -> Iterator[list[str]]:
-        yield from super()._summary_rows()
-        columns = [_figures(each, self.k) for each in (self.lists_before, self.lists) if each]
-        for name in columns[-1]:
-            if name.startswith(("NDCG", "Recall")) or "probe" in name:
-                yield [name, *(column.get(name, "n/a").split()[0] for column in columns)]
-
-    def _page_context(self) -> dict[str, Any]:
-        own = {"Before": self.lists_before, "After" if self.lists_before else "Model": self.lists}
-        studies = own | {_BASELINES[name]: study for name, study in self.baselines.items()}
-        columns = {title: _figures(each, self.k) for title, each in studies.items() if each}
-        rows = [
-            [name, *(column.get(name, "") for column in columns.values())]
-            for name in _figures(self.lists, self.k)
-        ]
-        return {"list_titles": list(columns), "list_rows": rows, "cost": self.cost, "k": self.k}
+def _on_cost(cost: list[dict[str, Any]]) -> str:
+    rows = [row | {"kept": row["after"] / row["before"]} for row in cost if row["before"]]
+    if not rows:
+        return ""
+    text = f"The removal keeps {rows[0]['kept']:.0%} of it"
+    if groups := [row for row in rows[1:] if row["sources"] >= _FEWEST_TO_NAME]:
+        worst = min(groups, key=lambda row: row["kept"])
+        text += f", and least for {worst['attribute']} “{worst['group']}”: {worst['kept']:.0%}"
+    return f"{text}."
 
 
 def _figures(study: ListStudy, k: int) -> dict[str, str]:

@@ -31,7 +31,6 @@ from torch_geometric_fair.federated.protocol.messages import (
 )
 from torch_geometric_fair.federated.training import tables
 from torch_geometric_fair.lightning import PPATDataModule, PPATModule
-from torch_geometric_fair.lightning.core.quiet_fit import fit
 from torch_geometric_fair.privacy import PPATClient, calibrate_vote_lambda
 from torch_geometric_fair.privacy.accountant import compose
 from torch_geometric_fair.privacy.ledger import check_vote_lambda
@@ -127,7 +126,7 @@ class PPAT(VectorExchange):
         call(TranslationRequest(y.size(1)))
         if host.votes_left(1):
             feed = PPATDataModule(_BATCH_SIZE, -(-self.votes // _BATCH_SIZE))
-            fit(PPATModule(_RemoteClient(call, y.size(1)), host), feed, 1, "", False)
+            owner.fitter.fit(PPATModule(_RemoteClient(call, y.size(1)), host), feed, 1, "")
         parcel = self._unpack(link, call(VectorRequest()), y.size(1))
         return self._merge(party, link, parcel, votes=int(host.votes_cast))
 

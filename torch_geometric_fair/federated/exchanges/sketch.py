@@ -26,8 +26,8 @@ from torch_geometric_fair.federated.protocol.messages import (
 )
 from torch_geometric_fair.federated.training.learner import Scored
 from torch_geometric_fair.metrics import Ranks
-from torch_geometric_fair.metrics.kge.candidate_scores import without_sketches
 from torch_geometric_fair.nn.kge import SketchedModel
+from torch_geometric_fair.nn.kge.candidate_scores import without_sketches
 from torch_geometric_fair.privacy.ledger import SKETCH, Charge
 from torch_geometric_fair.privacy.sketch import NoisySketch, noisy_bits, triple_keys
 from torch_geometric_fair.utils.checks import check_at_least

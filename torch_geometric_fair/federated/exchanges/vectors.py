@@ -27,7 +27,7 @@ from torch_geometric_fair.federated.protocol.messages import (
 from torch_geometric_fair.federated.training import tables
 from torch_geometric_fair.federated.training.owner import plain_model
 from torch_geometric_fair.metrics.kge.csls import csls
-from torch_geometric_fair.metrics.kge.descriptions import describe
+from torch_geometric_fair.nn.kge.descriptions import describe
 from torch_geometric_fair.privacy.ledger import VECTORS, Charge
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.triples import renumbered

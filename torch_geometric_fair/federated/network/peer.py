@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from torch_geometric_fair.federated.exchanges.base import Party
 from torch_geometric_fair.federated.network.contact import Contact
@@ -20,11 +21,11 @@ from torch_geometric_fair.federated.protocol.handshake import Handshake, shake_h
 from torch_geometric_fair.federated.protocol.messages import UnavailableError
 from torch_geometric_fair.federated.protocol.rules import Rules
 from torch_geometric_fair.federated.results.owner_result import owner_result
-from torch_geometric_fair.federated.results.report import FederationReport
+from torch_geometric_fair.federated.results.report import FederationReport, federation_report
 from torch_geometric_fair.federated.training.learner import Learner
 from torch_geometric_fair.federated.training.owner import Owner
 from torch_geometric_fair.federated.training.training_alone import train_alone
-from torch_geometric_fair.lightning.core.quiet_fit import StoppedError, stopping_on
+from torch_geometric_fair.lightning.core.fitter import StoppedError
 from torch_geometric_fair.utils.errors import InputError
 
 
@@ -74,7 +75,8 @@ class Peer:
     def run(self, progress: bool = False) -> FederationReport:
         service, tracker = self._service, self._tracker
         self._say(f"{self._owner.name} is listening on {self._network.address}.")
-        with service.online(tracker), suppress(StoppedError), stopping_on(service.halt):
+        self._owner.fitter = replace(self._owner.fitter, stop=service.halt)
+        with service.online(tracker), suppress(StoppedError):
             if tracker.progress.score is None:
                 self._train_alone(progress)
             while not (tracker.is_over or service.halt.is_set()):
@@ -83,9 +85,9 @@ class Peer:
             raise service.failure
         if tracker.progress.score is None:
             raise InputError(f"the deadline passed while {self._owner.name} was training alone")
+        self._owner.fitter = replace(self._owner.fitter, stop=self._interrupted)
         try:
-            with stopping_on(self._interrupted):
-                return self._report()
+            return self._report()
         except StoppedError:
             raise KeyboardInterrupt from None
 
@@ -157,4 +159,4 @@ class Peer:
             if each.run == party.run:
                 sizes[each.peer] += each.num_bytes
         result, _ = owner_result(party, progress.handshakes, sizes)
-        return FederationReport({name: result}, progress.handshakes, self._rules.to_dict())
+        return federation_report({name: result}, progress.handshakes, self._rules.to_dict())

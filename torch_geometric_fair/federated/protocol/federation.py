@@ -13,7 +13,7 @@ from torch_geometric_fair.federated.protocol.schedule import run_until_all_sleep
 from torch_geometric_fair.federated.protocol.transport import InProcessTransport
 from torch_geometric_fair.federated.results.origin import held_by_a_peer
 from torch_geometric_fair.federated.results.owner_result import owner_result
-from torch_geometric_fair.federated.results.report import FederationReport
+from torch_geometric_fair.federated.results.report import FederationReport, federation_report
 from torch_geometric_fair.federated.training.learner import Learner
 from torch_geometric_fair.federated.training.owner import Owner
 from torch_geometric_fair.federated.training.training_alone import train_alone
@@ -90,7 +90,7 @@ class Federation:
             held = held_by_a_peer(each.party, senders)
             found = owner_result(each.party, timeline, each.bytes_sent, held)
             results[each.name], origins[each.name] = found
-        return FederationReport(results, timeline, self._rules.to_dict(), origins)
+        return federation_report(results, timeline, self._rules.to_dict(), origins)
 
     def _checked_parties(self) -> list[Party]:
         parties = [Party(owner, self._links[name]) for name, owner in self.owners.items()]

@@ -13,7 +13,6 @@ from torch_geometric_fair.federated.training.owner import Owner, plain_model
 from torch_geometric_fair.federated.training.tables import resized
 from torch_geometric_fair.kernels.kge.known_answers import KnownAnswers
 from torch_geometric_fair.lightning import KGEDataModule
-from torch_geometric_fair.lightning.core.quiet_fit import fit
 from torch_geometric_fair.metrics.kge.ranking import Ranks, rank_against
 
 _MOST_VALID_TRIPLES = 5000
@@ -74,6 +73,8 @@ class Learner:
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(seed)
                 feed = KGEDataModule(graph, seed=seed)
-                fit(module, feed, math.ceil(epochs * repeat), "", False, limit_val_batches=0)
+                self._owner.fitter.fit(
+                    module, feed, math.ceil(epochs * repeat), "", limit_val_batches=0
+                )
             results.append(self.scored(resized(model, own.num_nodes, own.num_relations)))
         return max(results, key=lambda result: result.score)

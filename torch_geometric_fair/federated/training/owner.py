@@ -2,7 +2,7 @@ import os
 import zlib
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch_geometric.nn.kge import KGEModel
@@ -12,10 +12,11 @@ from torch_geometric_fair.federated.protocol.alignment import Link
 from torch_geometric_fair.federated.protocol.messages import Disclosure
 from torch_geometric_fair.federated.results.membership import membership_auc
 from torch_geometric_fair.lightning import KGEModule
+from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.metrics.intervals import Estimate
-from torch_geometric_fair.metrics.kge.candidate_scores import without_sketches
-from torch_geometric_fair.metrics.kge.descriptions import describe, description_of
 from torch_geometric_fair.nn.kge import TransE
+from torch_geometric_fair.nn.kge.candidate_scores import without_sketches
+from torch_geometric_fair.nn.kge.descriptions import describe, description_of
 from torch_geometric_fair.privacy import Ledger
 from torch_geometric_fair.privacy.noise import Noise
 from torch_geometric_fair.settings.kge import OWNER_DELTA, OWNER_DIM, OWNER_EPOCHS
@@ -51,11 +52,10 @@ class Owner:
         sends: ``False`` makes an owner that only receives: it sends no vectors and no sketch.
         epochs: The most epochs of training alone, before any exchange; 0 for a trained model.
         training: Makes the :class:`KGEModule` that trains a model, for other settings than ours.
+        device: Where it trains.
         seed: The seed of training, and never of privacy noise. Give all owners the same.
         noise: For tests only: a function that returns that many random bytes.
     """
-
-    waives_ledger = False  # for an owner that an earlier version pickled
 
     def __init__(
         self,
@@ -70,6 +70,7 @@ class Owner:
         sends: bool = True,
         epochs: int = OWNER_EPOCHS,
         training: Callable[[KGEModel], KGEModule] = default_training,
+        device: str = "cpu",
         seed: int = 0,
         noise: Noise = os.urandom,
     ) -> None:
@@ -100,13 +101,10 @@ class Owner:
         self.sends = sends
         self.epochs = epochs
         self.training = training
+        self.fitter = Fitter(device=device)
         self.seed = seed
         self.noise = noise
         self.last_sent: dict[str, tuple[Link, Disclosure]] = {}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first release stored some of these with a leading underscore.
-        vars(self).update({name.removeprefix("_"): value for name, value in state.items()})
 
     def membership_test(self) -> dict[str, Estimate | None]:
         """How well each peer could tell this owner's training triples from its held-out ones.

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Embedding
 
-from torch_geometric_fair.metrics.kge.candidate_scores import scored_vectors
-from torch_geometric_fair.metrics.kge.descriptions import describe
+from torch_geometric_fair.nn.kge.candidate_scores import scored_vectors
+from torch_geometric_fair.nn.kge.descriptions import describe
 
 
 def has_plain_tables(model: Any) -> bool:

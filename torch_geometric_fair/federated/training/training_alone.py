@@ -3,6 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -13,7 +14,7 @@ from torch_geometric_fair.federated.training.owner import Owner, plain_model
 from torch_geometric_fair.kernels.core.random import keyed_uniform
 from torch_geometric_fair.kernels.kge.sketch import name_keys
 from torch_geometric_fair.lightning import KGEDataModule
-from torch_geometric_fair.lightning.core.quiet_fit import ValidateEvery, fit
+from torch_geometric_fair.lightning.core.fitter import ValidateEvery
 
 _EPOCHS_PER_VALIDATION = 10
 
@@ -28,12 +29,11 @@ def train_alone(
     for links in link_sets if owner.is_untrained else ():
         _start_in_common(model.node_emb.weight, owner, {k.peer: k.entities for k in links})
         _start_in_common(model.rel_emb.weight, owner, {k.peer: k.relations for k in links})
-    fit(
+    replace(owner.fitter, progress=progress).fit(
         owner.training(model),
         KGEDataModule(owner.graph, seed=owner.seed),
         owner.epochs,
         f"Training {owner.name} alone",
-        progress,
         [ValidateEvery(_EPOCHS_PER_VALIDATION)],
         checkpoint,
     )

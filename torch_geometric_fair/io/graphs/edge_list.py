@@ -99,7 +99,9 @@ def _from_graph_file(spec: EdgeListSpec) -> EdgeList:
 
     table = from_frame(spec.path, graph.edge_columns, "edge")
     column = find_weight(table, [*range(table.width)], None, spec)
-    notes = [*graph.notes, *_unused(table, (column,), column, spec)]
+    time = table.find("time") if spec.ratings and "time" in graph.edge_columns else None
+    edges = edges if time is None else replace(edges, time=_times(table.column(time)))
+    notes = [*graph.notes, *_unused(table, (column, time), column, spec)]
     if column is not None and (missing := (table.column(column) == "").sum()):
         table = replace(table, cells=table.cells.with_columns(pl.nth(column).replace("", "1")))
         notes.append(f"{spec.path.name}: {missing:,} edges without a weight weigh 1.")

@@ -1,14 +1,14 @@
 """What the user said about an edge list."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from torch_geometric_fair.io.tables.header import HeaderChoice
+from torch_geometric_fair.utils.sources import Source
 
 
 @dataclass(frozen=True)
 class EdgeListSpec:
-    path: Path
+    path: Source
     header: HeaderChoice = field(default_factory=HeaderChoice)
     weight_column: str | None = None
     weighted: bool = True

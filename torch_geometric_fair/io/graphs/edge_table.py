@@ -11,11 +11,12 @@ from torch_geometric_fair.io.graphs.edge_spec import EdgeListSpec
 from torch_geometric_fair.io.tables import names as usual
 from torch_geometric_fair.io.tables.header import Clues, settle_header
 from torch_geometric_fair.io.tables.neo4j import apoc_rows
-from torch_geometric_fair.io.tables.parquet import read_parquet
+from torch_geometric_fair.io.tables.parquet import read_typed
 from torch_geometric_fair.io.tables.rows import RaggedError, as_rows
 from torch_geometric_fair.io.tables.splitting import read_lines
-from torch_geometric_fair.io.tables.table import Table, is_parquet
+from torch_geometric_fair.io.tables.table import Table, is_typed
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.sources import InMemory
 
 _KEY = r"""['"]([^'"]{1,100})['"]: """
 _MAX_KEYS = 50
@@ -33,8 +34,8 @@ class EdgeTable:
 def read_edge_table(spec: EdgeListSpec) -> EdgeTable:
     path, layout = spec.path, spec.layout or (spec.source_column and "pairs")
     sources = targets = None
-    if is_parquet(path):
-        table = read_parquet(path)
+    if isinstance(path, InMemory) or is_typed(path):
+        table = read_typed(path)
     else:
         lines = read_lines(path)
         if layout == "lists" or (not layout and adjacency.is_adjacency_list(path, lines)):

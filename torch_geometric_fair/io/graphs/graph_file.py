@@ -13,6 +13,7 @@ from torch_geometric_fair.io.graphs.xml_graphs import read_gexf, read_graphml
 from torch_geometric_fair.io.unpacking import BLOCK_BYTES, format_suffix, open_unpacked
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_memory
+from torch_geometric_fair.utils.sources import InMemory, Source
 
 # Each reader, with the memory that it needs for a byte of text.
 _READERS = {
@@ -23,11 +24,15 @@ _READERS = {
 }
 
 
-def is_graph_file(path: Path) -> bool:
+def is_graph_file(path: Source) -> bool:
+    if isinstance(path, InMemory):
+        return isinstance(path.content, GraphFile)
     return _format(path) is not None
 
 
-def read_graph_file(path: Path) -> GraphFile:
+def read_graph_file(path: Source) -> GraphFile:
+    if isinstance(path, InMemory):
+        return path.content
     suffix = _format(path)
     if suffix is None:
         raise InputError(f"{path} is not GraphML, GEXF, GML or Matrix Market")

@@ -12,18 +12,23 @@ MODEL = ("embeddings.npz", "model.safetensors")
 PRIVATE = "model.private.safetensors"
 FACTS = "model.facts.private.parquet"
 OF_AN_OWNER = (*REPORT, *MODEL, PRIVATE, "privacy.html")
-UNKNOWN = ""  # the command, where versions up to 0.2.0 did not note it
+UNKNOWN = ""  # the command, where version 0.2.0 did not note it
 _ENDINGS = {"parquet": ".parquet", "csv": ".csv", "word2vec": ".txt"}
 _FORMAT = 2
 _MOST_BYTES = 2**26
-_SECONDS_TO_WRITE = 600  # a report is saved last, but a copy of its folder may take another order
 
 Files = dict[str, str | None]
-"""The checksum of each relative path, or ``None`` where it is not proved who wrote the file."""
+"""The checksum of each relative path. Version 0.2.0 left it out for files that it took over."""
 
 
 def file_names(formats: Sequence[str] | None, name: str = "embeddings") -> list[str]:
     return [name + ending for ending in (".npz", *(_ENDINGS[each] for each in formats or ()))]
+
+
+def model_file(path: Path) -> Path:
+    """A folder of results stands for its model, or else its remover."""
+    files = [path / name for name in ("model.safetensors", "filter.safetensors")]
+    return next(filter(Path.exists, files), files[0]) if path.is_dir() else path
 
 
 def checksum(path: Path) -> str:
@@ -44,26 +49,7 @@ def earlier_runs(folder: Path) -> dict[str, Files]:
             return {command: files for command, files in runs.items() if isinstance(files, dict)}
         case {"format": 1, "files": dict(files)}:
             return {UNKNOWN: files}
-    return {UNKNOWN: dict.fromkeys(_files_by_report(folder))}
-
-
-def _files_by_report(folder: Path) -> list[str]:
-    """Version 0.1.0 wrote no manifest, so this goes by its report's kind, and by time."""
-    report = _read(folder / REPORT[0])
-    settings, owners = report.get("settings"), report.get("owners")
-    if not isinstance(settings, dict) or "notes" not in report:
-        return []
-    if isinstance(owners, dict):
-        names = [f"{owner}/{name}" for owner in owners for name in OF_AN_OWNER]
-        names += OF_AN_OWNER[len(REPORT) :] if len(owners) == 1 else ["privacy.html"]  # a peer's
-    elif "method" in settings:
-        names = ["embeddings.npz", "filter.safetensors"]
-    elif "debias" in settings and "triples" not in report:
-        names = ["embeddings.npz", "embeddings.txt"]
-    else:
-        names = [*MODEL, "model.facts.parquet"] if "triples" in report else []
-    latest = (folder / REPORT[0]).stat().st_mtime + _SECONDS_TO_WRITE
-    return [n for n in names if (folder / n).is_file() and (folder / n).stat().st_mtime <= latest]
+    return {}
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,10 +1,9 @@
-"""What a command may do to its folder of results. Outside a command, nothing is ever removed."""
+"""What a job may do to its folder of results."""
 
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -41,7 +40,7 @@ class ResultGuard:
 
     def __init__(self, command: str, out: Path, say: Callable[[str], object]) -> None:
         self._command = command
-        self._out = out
+        self.out = out
         self._say = say
         self._inputs: list[Path] = []
         self._planned: list[str] = []
@@ -50,7 +49,7 @@ class ResultGuard:
         """Refuses now what would otherwise be refused after the work."""
         self._inputs += inputs
         self._planned += results
-        self._check(self._out, self._planned)
+        self._check(self.out, self._planned)
 
     def clear_dead_runs(self, folder: Path) -> None:
         for dead in scratch.dead_scratch_folders(folder):
@@ -59,14 +58,10 @@ class ResultGuard:
 
     def make_way(self, stage: Path, folder: Path) -> None:
         """Call this just before the files of ``stage`` move into ``folder``."""
-        below = Path(os.path.relpath(folder, self._out)).parts
-        if any(part.startswith(scratch.PREFIX) for part in below):
-            return  # a stage within a stage
         files = (path for path in sorted(stage.rglob("*")) if path.is_file())
         names = [path.relative_to(stage).as_posix() for path in files]
         self._check(folder, names)
-        if REPORT[0] in names or self._command == "demo":  # whose made-up inputs are results too
-            self._retire_earlier_files(stage, folder, names)
+        self._retire_earlier_files(stage, folder, names)
 
     def _check(self, folder: Path, names: list[str]) -> None:
         for target in (folder / name for name in names):
@@ -152,9 +147,6 @@ def _clash(files: manifest.Files, names: list[str]) -> list[str]:
     return [name for name in names if name in files and name not in REPORT]
 
 
-current_guard: ContextVar[ResultGuard | None] = ContextVar("current_guard", default=None)
-
-
 @contextmanager
 def guarding(
     command: str,
@@ -162,16 +154,12 @@ def guarding(
     inputs: Iterable[Path],
     results: Iterable[str],
     say: Callable[[str], object],
-) -> Iterator[None]:
-    """Within the block, no other run can start in ``out``, and each ``staged`` asks the guard."""
+) -> Iterator[ResultGuard]:
+    """Within the block, no other run can start in ``out``."""
     guard = ResultGuard(command, out, say)
     guard.expect(inputs, (MANIFEST, _LOCK, *results))
-    token = current_guard.set(guard)
-    try:
-        with _alone_in(out):
-            yield
-    finally:
-        current_guard.reset(token)
+    with _alone_in(out):
+        yield guard
 
 
 @contextmanager
@@ -195,12 +183,6 @@ def _alone_in(out: Path) -> Iterator[None]:
         with suppress(OSError):
             if is_new:
                 out.rmdir()  # if the run wrote nothing
-
-
-def expect_files(inputs: Iterable[Path], results: Iterable[str] = ()) -> None:
-    """For what a command learns from its config. ``results`` are relative to its ``--out``."""
-    if (guard := current_guard.get()) is not None:
-        guard.expect(inputs, results)
 
 
 def _real(path: Path) -> Path:

@@ -3,14 +3,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from torch_geometric_fair.io.storage.results import current_guard
+from torch_geometric_fair.io.storage.results import ResultGuard
 from torch_geometric_fair.io.storage.scratch import scratch_folder
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """Yields a scratch folder, whose files move into ``folder`` only once all are on disk."""
-    if guard := current_guard.get():
+def staged(folder: Path, guard: ResultGuard | None = None) -> Iterator[Path]:
+    """Yields a scratch folder, whose files move into ``folder`` only once all are on disk.
+
+    Without a ``guard``, they replace what is in their way, and nothing else is removed.
+    """
+    if guard:
         guard.clear_dead_runs(folder)
     with scratch_folder(folder) as scratch:
         yield scratch

@@ -79,13 +79,22 @@ def _private_files(model: Path) -> list[Path]:
     files = [private_facts(model)]
     if _PRIVATE_OF in _header_if_any(private_tensors(model)):
         files.append(private_tensors(model))
-    if holds(model, "kge") and not fingerprint_of(model):
+    if "torch_geometric_fair.kge" in _header_if_any(model) and not fingerprint_of(model):
         files.append(released_facts(model))
     return files
 
 
-def holds(path: str | PathLike[str], kind: str) -> bool:
-    return f"torch_geometric_fair.{kind}" in _header_if_any(path)
+def kind_of(path: Path, kinds: list[str], wanted: str | None) -> str:
+    _check_fits(path)
+    with _blaming(path, f"a saved {wanted} model" if wanted else "a saved model"):
+        with safetensors.safe_open(path, "numpy") as file:
+            header = file.metadata() or {}
+        if _PRIVATE_OF in header:
+            raise InputError("it is the private part of one; give the file with the plain name")
+        for kind in kinds:
+            if f"torch_geometric_fair.{kind}" in header:
+                return kind
+        raise InputError("this package did not write it")
 
 
 def fingerprint_of(path: Path) -> str | None:
@@ -108,8 +117,6 @@ def open_weights(
     _check_fits(path := Path(path))
     with _blaming(path, f"a saved {kind} model"):
         header, tensors = _read(path)
-        if _PRIVATE_OF in header:
-            raise InputError("it is the private part of one; give the file with the plain name")
         found = header.get(f"torch_geometric_fair.{kind}")
         if found not in [str(each) for each in range(1, version + 1)]:
             raise InputError(f"it has format {found}, and this version reads up to {version}")

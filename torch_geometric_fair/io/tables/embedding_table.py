@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -15,6 +14,7 @@ from torch_geometric_fair.io.tables.neo4j import apoc_rows
 from torch_geometric_fair.io.tables.table import Table, holds_fractions, parse_numbers
 from torch_geometric_fair.io.tables.vector_cells import as_matrix, holds_vectors, parse_vectors
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.sources import Source
 
 _VECTOR = ("embedding", "embeddings", "emb", "vector", "vectors", "vec")
 _NO_DIMENSION = ("label", "class", "split", "cluster", "community", *usual.TIME)
@@ -22,7 +22,7 @@ _NO_DIMENSION = ("label", "class", "split", "cluster", "community", *usual.TIME)
 
 @dataclass(frozen=True)
 class EmbeddingsSpec:
-    path: Path
+    path: Source
     header: HeaderChoice = field(default_factory=HeaderChoice)
     id_column: str | None = None
     vector_columns: list[str] = field(default_factory=list)  # each a column, or FIRST:LAST

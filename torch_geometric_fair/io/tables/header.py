@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import polars as pl
 
@@ -17,6 +16,7 @@ from torch_geometric_fair.io.tables.table import (
     parse_numbers,
 )
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.sources import Source
 
 MAX_TITLE_ROWS = 5
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 1000, 50
@@ -50,7 +50,7 @@ class Clues:
         return self.wants(cell) or usual.stem(cell) in names or ":ID" in cell
 
 
-def read_table(path: Path, header: HeaderChoice, clues: Clues | None = None) -> Table:
+def read_table(path: Source, header: HeaderChoice, clues: Clues | None = None) -> Table:
     return settle_header(read_rows(path), header, clues or Clues())
 
 

@@ -1,13 +1,12 @@
 """Which column of a node table holds the ids."""
 
-from pathlib import Path
-
 import polars as pl
 
 from torch_geometric_fair.io.ids import counted, counts_rows
 from torch_geometric_fair.io.tables import names as usual
 from torch_geometric_fair.io.tables.table import Table, whole_floats_as_integers
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.sources import Source
 
 WAYS_OUT = "--id-column names the id column, and --row-ids serves a table that has none"
 
@@ -26,7 +25,7 @@ def named_id_columns(table: Table, columns: list[int]) -> list[int]:
     return [column for _, column in sorted(ranked)]
 
 
-def find_id_column(table: Table, taken: list[int], ids: pl.Series | None, holder: Path) -> int:
+def find_id_column(table: Table, taken: list[int], ids: pl.Series | None, holder: Source) -> int:
     """``taken`` columns hold attributes, and ``ids`` are the nodes of the file ``holder``."""
     content = table.content() or [0]
     first, free = content[0], [column for column in content if column not in taken]
@@ -74,7 +73,7 @@ def find_id_column(table: Table, taken: list[int], ids: pl.Series | None, holder
     return index
 
 
-def row_ids(table: Table, first: int | None, ids: pl.Series | None, holder: Path) -> pl.Series:
+def row_ids(table: Table, first: int | None, ids: pl.Series | None, holder: Source) -> pl.Series:
     """Numbers the rows from 0 or from 1, as the nodes of ``holder`` are."""
     count = len(table.cells)
     if ids is None:
@@ -107,7 +106,7 @@ def _is_off_by_one(numbers: pl.Series, ids: pl.Series) -> bool:
 
 
 def _check_is_no_attribute(
-    table: Table, column: int, matches: int, ids: pl.Series, holder: Path
+    table: Table, column: int, matches: int, ids: pl.Series, holder: Source
 ) -> None:
     """A first column of small numbers matches some of the nodes 0, 1, 2, ... by chance."""
     rows = len(table.cells)

@@ -1,4 +1,4 @@
-"""A Parquet file as a table."""
+"""A Parquet file or a frame as a table."""
 
 import json
 from dataclasses import replace
@@ -9,11 +9,18 @@ import polars as pl
 from torch_geometric_fair.io.tables.table import Table, from_frame
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_file_fits
+from torch_geometric_fair.utils.sources import InMemory, Source
 
 _BYTES_PER_CELL = 8
 
 
-def read_parquet(path: Path) -> Table:
+def read_typed(path: Source) -> Table:
+    if isinstance(path, InMemory):
+        if not isinstance(path.content, pl.DataFrame):
+            raise InputError(f"{path} must be a path or a frame, got {type(path.content).__name__}")
+        table = from_frame(path, path.content)
+        names = enumerate(table.names or [])
+        return replace(table, index=tuple(i for i, n in names if n.startswith("__index_level_")))
     check_file_fits(path)
     data = path.read_bytes()  # polars would take a name for a glob or a URL
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from torch_geometric_fair.io.tables.comments import MARKED, REMARK, find_comments
-from torch_geometric_fair.io.tables.parquet import read_parquet
+from torch_geometric_fair.io.tables.parquet import read_typed
 from torch_geometric_fair.io.tables.separators import BRACKETS, Dialect, find_dialect
 from torch_geometric_fair.io.tables.splitting import (
     as_records,
@@ -15,9 +15,10 @@ from torch_geometric_fair.io.tables.splitting import (
     single_spaced,
     split,
 )
-from torch_geometric_fair.io.tables.table import MAX_FIELD, Table, is_parquet
+from torch_geometric_fair.io.tables.table import MAX_FIELD, Table, is_typed
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_file_fits
+from torch_geometric_fair.utils.sources import InMemory, Source
 
 MAX_COLUMNS = 65_536
 _SAMPLE_LINES, _MAX_TITLES = 200, 100
@@ -28,9 +29,11 @@ class RaggedError(InputError):
     """The rows differ in length."""
 
 
-def read_rows(path: Path, triples: bool = False) -> Table:
+def read_rows(path: Source, triples: bool = False) -> Table:
     """A file of ``triples`` has no comments, and no quoting if tabs or spaces separate it."""
-    return read_parquet(path) if is_parquet(path) else as_rows(path, read_lines(path), triples)
+    if isinstance(path, InMemory) or is_typed(path):
+        return read_typed(path)
+    return as_rows(path, read_lines(path), triples)
 
 
 def as_rows(path: Path, lines: pl.DataFrame, triples: bool = False) -> Table:

@@ -8,6 +8,7 @@ import polars as pl
 
 from torch_geometric_fair.io.tables.names import is_index_name, without_type
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.sources import Source
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?", "unknown")
 MAX_FIELD = 131_072
@@ -16,8 +17,9 @@ MAX_NUMBER = 1e30  # sums of these still fit a float32
 _FLOAT_ENDING = r"[.,](0{1,2}|0{4,})|([.,]\d+)?[eE]\+\d+"
 
 
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".pq")
+def is_typed(source: Path) -> bool:
+    """Whether it has named columns with types, and so needs no splitting."""
+    return source.suffix.lower() in (".parquet", ".pq")
 
 
 def parse_numbers(column: pl.Series) -> pl.Series:
@@ -39,7 +41,7 @@ def holds_fractions(column: pl.Series) -> bool:
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
+    path: Source
     names: list[str] | None
     cells: pl.DataFrame  # stripped text; an empty cell is ""
     lines: pl.Series
@@ -160,7 +162,7 @@ class Table:
                 )
 
 
-def from_frame(path: Path, frame: pl.DataFrame, unit: str = "row") -> Table:
+def from_frame(path: Source, frame: pl.DataFrame, unit: str = "row") -> Table:
     """Typed columns as text. Those that have no form as text are left out."""
     flat = [
         column

@@ -11,17 +11,22 @@ from torch_geometric_fair.io.tables.rows import read_rows
 from torch_geometric_fair.io.text import open_text
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_file_fits
+from torch_geometric_fair.utils.sources import InMemory, Source
 
 _LABEL_COLUMNS = ("label", "name", "title")
 
 
-def read_labels(paths: Sequence[Path], names: Sequence[str]) -> dict[str, str]:
+def read_labels(paths: Sequence[Source], names: Sequence[str]) -> dict[str, str]:
     """The labels of those ``names`` that have one. The first file that has one counts."""
     labels: dict[str, str] = {}
     known = set(names)
     for path in reversed(paths):
-        is_json = path.name.lower().removesuffix(".gz").endswith(".json")
-        pairs = _from_json(path) if is_json else _from_table(path, pl.Series(list(known)))
+        if isinstance(path, InMemory) and isinstance(path.content, dict):
+            pairs = [(str(name), str(label)) for name, label in path.content.items()]
+        elif isinstance(path, Path) and path.name.lower().removesuffix(".gz").endswith(".json"):
+            pairs = _from_json(path)
+        else:
+            pairs = _from_table(path, pl.Series(list(known)))
         found = {name: " ".join(text.split()) for name, text in pairs if name in known and text}
         if not found:
             raise InputError(f"{path} labels no entity or relation of the graph")
@@ -42,7 +47,7 @@ def _from_json(path: Path) -> list[tuple[str, str]]:
     return [(name, label) for name, label in pairs if isinstance(label, str)]
 
 
-def _from_table(path: Path, known: pl.Series) -> list[tuple[str, str]]:
+def _from_table(path: Source, known: pl.Series) -> list[tuple[str, str]]:
     """A first row that holds a known name is no header."""
     table = read_rows(path, triples=True)
     has_header = not known.is_in(table.cells.row(0) if len(table.cells) else []).any()

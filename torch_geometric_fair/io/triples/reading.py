@@ -15,6 +15,7 @@ from torch_geometric_fair.io.triples.columns import (
 )
 from torch_geometric_fair.io.triples.rdf import is_rdf, read_rdf
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.sources import Source
 
 COLUMNS = ("head", "relation", "tail")
 
@@ -26,7 +27,7 @@ class NamedTriples:
     literals: int = 0
     columns: str | None = None  # the table's own names for COLUMNS
 
-    def describe(self, path: Path) -> str:
+    def describe(self, path: Source) -> str:
         entities = pl.concat([self.names["head"], self.names["tail"]]).n_unique()
         return (
             f"{path.name}: {len(self.names):,} triples, with {entities:,} entities and "
@@ -36,19 +37,20 @@ class NamedTriples:
 
 
 def read_triples(
-    path: Path,
+    path: Source,
     header: bool | None = None,
     columns: Columns = (None, None, None),
     relations: pl.Series | None = None,
 ) -> NamedTriples:
     """The ``relations`` of another split help to tell a first row from a header."""
-    path.stat()  # a missing file is a FileNotFoundError
-    if is_rdf(path):
-        names, literals = read_rdf(path)
-        note = f"{path.name}: {literals:,} triples with a literal were skipped."
-        return NamedTriples(names, [note] if literals else [], literals)
-    if path.name.lower().removesuffix(".gz").endswith("2id.txt"):
-        raise InputError(f"{path} is part of an OpenKE folder; give the folder instead")
+    if isinstance(path, Path):
+        path.stat()  # a missing file is a FileNotFoundError
+        if is_rdf(path):
+            names, literals = read_rdf(path)
+            note = f"{path.name}: {literals:,} triples with a literal were skipped."
+            return NamedTriples(names, [note] if literals else [], literals)
+        if path.name.lower().removesuffix(".gz").endswith("2id.txt"):
+            raise InputError(f"{path} is part of an OpenKE folder; give the folder instead")
 
     table = settle_triples_header(_unquoted(read_rows(path, True)), header, columns, relations)
     if table.names is None and table.titles:

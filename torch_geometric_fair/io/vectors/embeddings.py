@@ -3,17 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from torch_geometric_fair.io.tables.embedding_table import (
     Embeddings,
     EmbeddingsSpec,
     read_embedding_table,
 )
-from torch_geometric_fair.io.tables.table import is_parquet
+from torch_geometric_fair.io.tables.table import is_typed
 from torch_geometric_fair.io.unpacking import format_suffix
 from torch_geometric_fair.io.vectors.npz import read_npy, read_npz
 from torch_geometric_fair.io.vectors.word2vec import read_word2vec
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.sources import InMemory
 
 MAX_VALUE = 1e15  # sums of squares still fit a float32
 
@@ -40,10 +42,16 @@ def read_embeddings(spec: EmbeddingsSpec) -> Embeddings:
 
 def _read(spec: EmbeddingsSpec) -> Embeddings:
     path = spec.path
+    if isinstance(path, InMemory):
+        if hasattr(given := path.content, "report") and given.embeddings is not None:  # a result
+            return Embeddings(pl.Series(given.ids), given.embeddings.numpy())
+        return (
+            Embeddings(None, given) if isinstance(given, np.ndarray) else read_embedding_table(spec)
+        )
     if format_suffix(path) == ".npz":
         return Embeddings(*read_npz(path))
     if format_suffix(path) == ".npy":
         return Embeddings(None, read_npy(path))
-    is_table = is_parquet(path) or spec.header.forced is not None
+    is_table = is_typed(path) or spec.header.forced is not None
     vectors = None if is_table else read_word2vec(path)
     return read_embedding_table(spec) if vectors is None else Embeddings(*vectors)

@@ -5,7 +5,6 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -41,7 +40,7 @@ class SaveEachEpoch(pl.callbacks.Checkpoint):
     The last epoch is left out: a fit with no epoch to go would skip its hooks at the end.
     """
 
-    def __init__(self, path: Path, job: "Job | None" = None) -> None:
+    def __init__(self, path: Path, job: "Checkpoints | None" = None) -> None:
         self.path, self._job = path, job
         self._started = self._saved = time.monotonic()
 
@@ -98,8 +97,8 @@ def _read(path: Path) -> Any:
 
 
 @dataclass
-class Job:
-    """A command's fits come in a fixed order, so a rerun finds each one's files by its number."""
+class Checkpoints:
+    """A job's fits come in a fixed order, so a rerun finds each one's files by its number."""
 
     folder: Path
     describe: Callable[[], dict[str, Any]]  # the settings, and the inputs' checksums
@@ -133,20 +132,13 @@ class Job:
             self.folder.parent.rmdir()  # unless it holds the user's files, or another job's
 
 
-current_job: ContextVar[Job | None] = ContextVar("current_job", default=None)
-
-
 @contextmanager
 def checkpointing(
     folder: Path, describe: Callable[[], dict[str, Any]], resume: bool
-) -> Iterator[Job]:
+) -> Iterator[Checkpoints]:
     """The folder is the job's own, and stays only if the block is interrupted."""
-    job = Job(folder, describe, resume and (folder / "job.json").exists())
+    job = Checkpoints(folder, describe, resume and (folder / "job.json").exists())
     if job.is_resumed:
         job.check()
-    token = current_job.set(job)
-    try:
-        yield job
-    finally:
-        current_job.reset(token)
+    yield job
     job.clear()

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import Embedding
 
-from torch_geometric_fair.metrics.kge.candidate_scores import entity_vectors
-from torch_geometric_fair.metrics.kge.descriptions import describe
+from torch_geometric_fair.nn.kge.candidate_scores import entity_vectors
+from torch_geometric_fair.nn.kge.descriptions import describe
 from torch_geometric_fair.utils.errors import InputError
 
 

@@ -14,7 +14,7 @@ from torch_geometric_fair.kernels.kge.losses import LOSSES
 from torch_geometric_fair.lightning.core.row_adagrad import RowAdagrad
 from torch_geometric_fair.lightning.kge.batch import TrainingBatch
 from torch_geometric_fair.lightning.kge.objective import Objective
-from torch_geometric_fair.metrics.kge.descriptions import LossSettings, describe
+from torch_geometric_fair.nn.kge.descriptions import LossSettings, describe
 
 _blas = cache(ThreadpoolController)
 

@@ -18,10 +18,10 @@ from torch_geometric_fair.lightning.kge.kernel_step import has_kernel, has_plain
 from torch_geometric_fair.lightning.kge.objective import Objective
 from torch_geometric_fair.lightning.kge.shared_softmax import SharedBatch, shared_softmax_loss
 from torch_geometric_fair.lightning.kge.shared_step import shared_step
-from torch_geometric_fair.metrics.kge.descriptions import Penalties, describe
 from torch_geometric_fair.metrics.kge.ranking import Ranks, rank_against
 from torch_geometric_fair.mixing.people import among_entities
 from torch_geometric_fair.nn import IndependencePenalty
+from torch_geometric_fair.nn.kge.descriptions import Penalties, describe
 from torch_geometric_fair.settings.kge import KGESettings
 from torch_geometric_fair.utils.checks import (
     check_at_least,

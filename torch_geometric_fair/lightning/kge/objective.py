@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torch_geometric_fair.kernels.kge.negatives import Groups
-from torch_geometric_fair.metrics.kge.descriptions import describe
+from torch_geometric_fair.nn.kge.descriptions import describe
 
 
 @dataclass(frozen=True)

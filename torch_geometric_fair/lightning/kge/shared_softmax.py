@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from torch_geometric_fair.metrics.kge.descriptions import Penalties, describe
+from torch_geometric_fair.nn.kge.descriptions import Penalties, describe
 from torch_geometric_fair.utils.systematic_sampler import SystematicSampler
 
 

@@ -10,7 +10,7 @@ from torch_geometric_fair.kernels.core.row_updates import apply_gradients, take_
 from torch_geometric_fair.kernels.kge import products
 from torch_geometric_fair.lightning.core.row_adagrad import RowAdagrad
 from torch_geometric_fair.lightning.kge.shared_softmax import SharedBatch, relation_table
-from torch_geometric_fair.metrics.kge.descriptions import Penalties, describe
+from torch_geometric_fair.nn.kge.descriptions import Penalties, describe
 
 _LOWEST_LOGIT = -40  # below the highest. It keeps denormal numbers, which are slow, away.
 

@@ -25,7 +25,7 @@ from torch_geometric_fair.lightning.links.table_step import table_step
 from torch_geometric_fair.metadata.attributes import Metadata
 from torch_geometric_fair.metrics.links.list_metrics import source_scores
 from torch_geometric_fair.metrics.links.top_targets import Lists, best_lists, dot_products
-from torch_geometric_fair.settings.recommend import REGULARIZATIONS, RecommendSettings
+from torch_geometric_fair.settings.recommend import THOROUGH, RecommendSettings
 from torch_geometric_fair.utils.checks import (
     check_at_least,
     check_choice,
@@ -36,7 +36,7 @@ from torch_geometric_fair.utils.errors import DivergenceError, InputError, Remov
 from torch_geometric_fair.utils.pairs import Pairs, row_lengths, with_loops
 
 _VALIDATED_SOURCES = 3000
-_DECAY = {"softmax": REGULARIZATIONS[0], "bpr": 0.1}
+_DECAY = {"softmax": THOROUGH.regularizations[0], "bpr": 0.1}
 _ADAM_LR, _FIRST_SUM = 0.01, 1e-3
 
 

@@ -11,7 +11,7 @@ from torch_geometric.nn.kge import KGEModel
 from torch_geometric_fair.kernels.kge.known_answers import KnownAnswers
 from torch_geometric_fair.kernels.kge.ranking import filtered_ranks
 from torch_geometric_fair.kernels.kge.screening import screened_ranks
-from torch_geometric_fair.metrics.kge.score_blocks import Queries, score_blocks
+from torch_geometric_fair.nn.kge.score_blocks import Queries, score_blocks
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.triples import as_triples, not_finite
 

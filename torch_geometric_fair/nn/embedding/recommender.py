@@ -3,6 +3,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from torch_geometric_fair.io.ids import positions
+from torch_geometric_fair.io.storage.models import load_model
 from torch_geometric_fair.io.storage.weights import open_weights, save_weights
 from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
 from torch_geometric_fair.metrics.links.top_targets import dot_products
@@ -168,12 +170,16 @@ class Recommender:
         Args:
             path: The file to read.
         """
-        with open_weights(path, "recommender", _FORMAT) as (tensors, _):
-            sources, targets = json.loads(tensors["ids"].numpy().tobytes())
-            found: dict[str, Any] = {"target_vectors": None, "seen": None} | tensors
-            return cls(
-                sources, targets, *(found[name] for name in _TENSORS), *map(found.get, _BALANCING)
-            )
+        return load_model(path, "recommender")
 
     def __repr__(self) -> str:
         return f"Recommender({len(self.sources):,} sources, {len(self.targets):,} targets)"
+
+
+def restored(path: Path, kind: str) -> Recommender:
+    with open_weights(path, kind, _FORMAT) as (tensors, _):
+        sources, targets = json.loads(tensors["ids"].numpy().tobytes())
+        found: dict[str, Any] = {"target_vectors": None, "seen": None} | tensors
+        return Recommender(
+            sources, targets, *(found[name] for name in _TENSORS), *map(found.get, _BALANCING)
+        )

@@ -1,13 +1,14 @@
 from os import PathLike
+from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import Linear, Module
 
+from torch_geometric_fair.io.storage.models import load_model
 from torch_geometric_fair.io.storage.weights import (
     REMOVER_FORMAT,
     assign_weights,
-    holds,
     open_weights,
     save_weights,
 )
@@ -102,15 +103,7 @@ class FANFilter(Module):
             path: A file from :meth:`save`, or a saved :class:`removal.FAN` or
                 :class:`removal.LEACE`, such as ``pyg-fair filter`` writes.
         """
-        if holds(path, "remover"):
-            with open_weights(path, "remover", REMOVER_FORMAT) as (tensors, settings):
-                if settings["method"] in ("fan", "leace"):
-                    tensors = {k: v for k, v in tensors.items() if not k.startswith("outline.")}
-                    weights = tensors if settings["method"] == "fan" else _affine(**tensors)
-                    return filter_from(weights, cls)
-            raise InputError(f"{path} holds a remover that is no filter; use removal.load")
-        with open_weights(path, "filter", _FORMAT) as (tensors, settings):
-            return filter_from(tensors, cls, **settings)
+        return load_model(path, "filter")
 
 
 def standardise(fan: FANFilter, x: Tensor) -> Tensor:
@@ -121,13 +114,11 @@ def refine(fan: FANFilter, z: Tensor) -> Tensor:
     return z + fan.out(torch.nn.functional.leaky_relu(fan.hidden(z), 0.2))
 
 
-def filter_from(
-    weights: dict[str, Tensor], kind: type[FANFilter] = FANFilter, **sizes: int
-) -> FANFilter:
+def filter_from(weights: dict[str, Tensor], **sizes: int) -> FANFilter:
     """A frozen filter on these very tensors, which must have any ``sizes`` that are stated."""
     hidden_channels, channels = weights["hidden.weight"].shape
     with torch.device("meta"):  # sizes are checked against the weights before any is allocated
-        fan = kind(**{"channels": channels, "hidden_channels": hidden_channels, **sizes})
+        fan = FANFilter(**{"channels": channels, "hidden_channels": hidden_channels, **sizes})
     assign_weights(fan, weights)
     if not fan.std.all():
         raise InputError("its std, by which it divides, holds a 0")
@@ -152,3 +143,15 @@ def _affine(mean: Tensor, reading: Tensor, removal: Tensor) -> dict[str, Tensor]
 
 
 _PartlyFiltered = PartlyFiltered  # the name under which models that were saved whole have it
+
+
+def restored(path: Path, kind: str) -> FANFilter:
+    if kind == "remover":
+        with open_weights(path, "remover", REMOVER_FORMAT) as (tensors, settings):
+            if settings["method"] in ("fan", "leace"):
+                tensors = {k: v for k, v in tensors.items() if not k.startswith("outline.")}
+                weights = tensors if settings["method"] == "fan" else _affine(**tensors)
+                return filter_from(weights)
+        raise InputError(f"{path} holds a remover that is no filter; use removal.load")
+    with open_weights(path, "filter", _FORMAT) as (tensors, settings):
+        return filter_from(tensors, **settings)

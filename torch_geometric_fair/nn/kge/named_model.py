@@ -2,6 +2,7 @@ import json
 import warnings
 from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch_geometric.nn import kge
 
 from torch_geometric_fair.datasets.knowledge_graph import KnowledgeGraph, vocabulary_of
+from torch_geometric_fair.io.storage.models import load_model
 from torch_geometric_fair.io.storage.weights import (
     assign_weights,
     missing_private_file,
@@ -17,9 +19,9 @@ from torch_geometric_fair.io.storage.weights import (
     save_weights,
 )
 from torch_geometric_fair.kernels.kge.known_answers import KnownAnswers
-from torch_geometric_fair.metrics.kge.best_answers import best_answers
-from torch_geometric_fair.metrics.kge.descriptions import PYG_MODELS, describe
-from torch_geometric_fair.metrics.kge.score_blocks import Queries
+from torch_geometric_fair.nn.kge.best_answers import best_answers
+from torch_geometric_fair.nn.kge.descriptions import PYG_MODELS, describe
+from torch_geometric_fair.nn.kge.score_blocks import Queries
 from torch_geometric_fair.nn.kge.sketched_model import Evidence, SketchedModel
 from torch_geometric_fair.settings.kge_models import model_class, model_names
 from torch_geometric_fair.utils.checks import check_at_least
@@ -174,25 +176,7 @@ class NamedModel:
         Args:
             path: The file to read.
         """
-        if missing := missing_private_file(path):
-            warnings.warn(
-                f"the partners' sketches are in {missing}, which is not at hand, so the scores "
-                "have none of their gain",
-                stacklevel=2,
-            )
-        with open_weights(path, "kge", _FORMAT) as (tensors, settings):
-            entities, relations = _read_vocabulary(tensors.pop("vocabulary"))
-            sketches = settings.pop("sketches", 0)
-            evidence = [] if missing else [_take_evidence(tensors, i) for i in range(sketches)]
-            kind = _savable_classes()[settings.pop("model")]
-            removed = [str(name) for name in settings.pop("removed", ())]
-            if not all(isinstance(value, int | float) for value in settings.values()):
-                raise InputError("its settings are not all numbers")
-            with torch.device("meta"):  # sizes are checked against the file before any is allocated
-                model = kind(len(entities), len(relations), **settings)
-            assign_weights(model, tensors)
-            model = SketchedModel(model, evidence) if evidence else model
-            return cls(model, entities, relations, removed=removed)
+        return load_model(path, "kge")
 
 
 def _savable_classes() -> dict[str, Any]:
@@ -219,3 +203,25 @@ def _numbered(what: str, names: list[str], expected: int) -> dict[str, int]:
     if not len(numbers) == len(names) == expected:
         raise InputError(f"the model has {expected} {what}, and needs as many different names")
     return numbers
+
+
+def restored(path: Path, kind: str) -> NamedModel:
+    if missing := missing_private_file(path):
+        warnings.warn(
+            f"the partners' sketches are in {missing}, which is not at hand, so the scores "
+            "have none of their gain",
+            stacklevel=4,
+        )
+    with open_weights(path, kind, _FORMAT) as (tensors, settings):
+        entities, relations = _read_vocabulary(tensors.pop("vocabulary"))
+        sketches = settings.pop("sketches", 0)
+        evidence = [] if missing else [_take_evidence(tensors, i) for i in range(sketches)]
+        build = _savable_classes()[settings.pop("model")]
+        removed = [str(name) for name in settings.pop("removed", ())]
+        if not all(isinstance(value, int | float) for value in settings.values()):
+            raise InputError("its settings are not all numbers")
+        with torch.device("meta"):  # sizes are checked against the file before any is allocated
+            model = build(len(entities), len(relations), **settings)
+        assign_weights(model, tensors)
+        model = SketchedModel(model, evidence) if evidence else model
+        return NamedModel(model, entities, relations, removed=removed)

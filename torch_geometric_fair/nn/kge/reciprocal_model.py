@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import Embedding
 from torch_geometric.nn.kge import KGEModel
 
-from torch_geometric_fair.metrics.kge.descriptions import Defaults, Description, Penalties, describe
+from torch_geometric_fair.nn.kge.descriptions import Defaults, Description, Penalties, describe
 from torch_geometric_fair.nn.projection.table_weight import raw_weights
 from torch_geometric_fair.utils.checks import check_at_least
 from torch_geometric_fair.utils.errors import InputError

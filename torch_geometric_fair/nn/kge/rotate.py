@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from torch_geometric_fair.metrics.kge.descriptions import Defaults, Penalties
+from torch_geometric_fair.nn.kge.descriptions import Defaults, Penalties
 from torch_geometric_fair.nn.kge.reciprocal_model import (
     ReciprocalDescription,
     ReciprocalModel,

@@ -8,7 +8,7 @@ from torch.nn import Module, ModuleList
 from torch_geometric.nn.kge import KGEModel
 
 from torch_geometric_fair.kernels.kge import sketch
-from torch_geometric_fair.metrics.kge.descriptions import Description
+from torch_geometric_fair.nn.kge.descriptions import Description
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.triples import as_triples
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch_geometric_fair.kernels.core.rows import Table
 from torch_geometric_fair.kernels.kge import training
 from torch_geometric_fair.kernels.kge.negatives import Groups
-from torch_geometric_fair.metrics.kge.descriptions import LossSettings, Space
-from torch_geometric_fair.metrics.kge.descriptions.translation import Translation
+from torch_geometric_fair.nn.kge.descriptions import LossSettings, Space
+from torch_geometric_fair.nn.kge.descriptions.translation import Translation
 
 
 class TranslationDescription(Translation):

@@ -3,7 +3,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch_geometric.nn.kge import KGEModel
 
-from torch_geometric_fair.metrics.kge.descriptions import describe
+from torch_geometric_fair.nn.kge.descriptions import describe
 from torch_geometric_fair.nn.kge.translation_description import TranslationDescription
 from torch_geometric_fair.nn.projection.table_weight import raw_weights
 from torch_geometric_fair.utils.checks import check_at_least, check_non_negative, check_positive

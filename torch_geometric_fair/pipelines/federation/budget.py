@@ -19,7 +19,7 @@ class Books:
     owner: OwnerConfig
     ledger: Path
     witnesses: list[Witness]
-    copy: Path | None = None  # in --out, which is where the first release kept the ledger
+    earlier: Path | None = None  # in --out, where earlier releases kept one; it is only read
     has_logged_releases: bool = False  # by a peer's log, which is older than the witnesses
 
     @classmethod
@@ -32,18 +32,14 @@ class Books:
 
     def open(self) -> Ledger:
         ledger = self._ledger(self.ledger)
-        self._take_in(ledger, [self.copy])
+        self._take_in(ledger, [self.earlier])
         watch(ledger, self.witnesses)
         return ledger
 
     def preview(self) -> Ledger:
         """The same in memory, so that nothing is made or charged."""
-        self._take_in(ledger := self._ledger(None), [self.ledger, self.copy])
+        self._take_in(ledger := self._ledger(None), [self.ledger, self.earlier])
         return ledger
-
-    def refresh_copy(self, ledger: Ledger) -> None:
-        if self.copy and ledger.charges():
-            absorb(self._ledger(self.copy), ledger)
 
     def notes(self) -> list[str]:
         written_off = (
@@ -70,7 +66,7 @@ class Books:
             earlier = self.notes()
         except InputError:
             earlier = []
-        for path in filter(None, (self.ledger, self.copy)):
+        for path in filter(None, (self.ledger, self.earlier)):
             aside = path.with_name(f"{path.name}.until-{_now():%Y%m%dT%H%M%S.%f}")
             for ending in ("", "-journal"):
                 if Path(f"{path}{ending}").exists():

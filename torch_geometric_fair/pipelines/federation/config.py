@@ -5,7 +5,7 @@ import tomllib
 from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -36,7 +36,6 @@ _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+
 _TOO_DEEP = "it is nested too deeply to be a config"
 
 _AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-_DIM = get_args(Dim)[1]
 _Epsilon = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -65,7 +64,7 @@ class OwnerConfig(Section):
     header: bool | None = None
     columns: Annotated[list[str | int], Field(min_length=3, max_length=3)] | None = None
     model: Annotated[ModelName, _AnyCase] = MODEL
-    dim: int = Field(OWNER_DIM, ge=_DIM.min, le=_DIM.max)
+    dim: Dim = OWNER_DIM
     epochs: int = Field(OWNER_EPOCHS, ge=1)
     epsilon: _Epsilon | None = None
     delta: float = Field(OWNER_DELTA, gt=0, lt=1)

@@ -10,22 +10,24 @@ from torch_geometric_fair.federated import Alignment, FederationReport, Owner
 from torch_geometric_fair.federated.protocol.alignment import NONE, SAME_IDS
 from torch_geometric_fair.federated.training.split import hold_out_by_name
 from torch_geometric_fair.io.vectors.npz import write_npz
-from torch_geometric_fair.metrics.kge.candidate_scores import scored_vectors
 from torch_geometric_fair.nn.kge import NamedModel
+from torch_geometric_fair.nn.kge.candidate_scores import scored_vectors
 from torch_geometric_fair.pipelines.federation.config import AlignmentConfig, OwnerConfig
-from torch_geometric_fair.pipelines.kge.splits import graph_warnings
-from torch_geometric_fair.pipelines.kge.training import check_fits
+from torch_geometric_fair.pipelines.knowledge_graph.splits import graph_warnings
+from torch_geometric_fair.pipelines.knowledge_graph.training import check_fits
 from torch_geometric_fair.privacy import Ledger
 from torch_geometric_fair.settings.kge import HOLDOUT
 from torch_geometric_fair.settings.kge_models import model_class
 
 
-def read_owner(config: OwnerConfig, folder: Path, ledger: Ledger | None, seed: int) -> Owner:
+def read_owner(
+    config: OwnerConfig, folder: Path, ledger: Ledger | None, seed: int, device: str = "cpu"
+) -> Owner:
     settings = config.model_dump(include={"dim", "epsilon", "delta", "sends", "epochs"})
     graph = _read_graph(config, folder, seed)
     check_fits(graph, config.model, config.dim, f"the dim of {config.name}", copies=9)
     kind = model_class(config.model)
-    owner = Owner(config.name, graph, kind, ledger=False, seed=seed, **settings)
+    owner = Owner(config.name, graph, kind, ledger=False, device=device, seed=seed, **settings)
     owner.ledger = ledger or owner.ledger
     return owner
 

@@ -11,7 +11,7 @@ from torch_geometric_fair.federated.network.service import Network, Remote
 from torch_geometric_fair.federated.network.state.state_folder import StateFolder
 from torch_geometric_fair.federated.protocol.rules import Rules
 from torch_geometric_fair.io.storage.credentials import read_certificate, read_credentials
-from torch_geometric_fair.io.storage.results import expect_files
+from torch_geometric_fair.io.storage.results import ResultGuard
 from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.pipelines.federation.config import read_config
 from torch_geometric_fair.pipelines.federation.owner_files import (
@@ -20,29 +20,30 @@ from torch_geometric_fair.pipelines.federation.owner_files import (
     save_owner,
 )
 from torch_geometric_fair.pipelines.federation.peer_config import PeerConfig
+from torch_geometric_fair.settings.jobs import Training
 
 
 def run_peer(
     config_path: Path,
-    out: Path,
+    guard: ResultGuard,
     seed: int,
     is_new_run: bool,
-    progress: bool,
+    running: Training,
     say: Callable[[str], object],
 ) -> FederationReport:
     config, folder = read_config(config_path, PeerConfig), config_path.parent
-    expect_files(folder / name for name in config.named_files())
+    guard.expect([folder / name for name in config.named_files()], [])
     home, network = config.owner, network_of(config, folder)
     rules = Rules(config.chosen_exchange(home.delta), config.max_rounds, config.min_improvement)
     state = StateFolder(home.state_folder(folder))
     with state.locked():
         books = home.books(folder)
-        owner = read_owner(home, folder, books.open(), seed)
+        owner = read_owner(home, folder, books.open(), seed, running.device)
         owner.graph.notes += books.notes()
         peer = Peer(owner, rules, network, state, is_new_run, say)
         with _on_signal(peer.interrupt):
-            report = peer.run(progress)
-        with staged(out) as stage:
+            report = peer.run(running.progress)
+        with staged(guard.out, guard) as stage:
             save_owner(owner, report, stage)
     return report
 

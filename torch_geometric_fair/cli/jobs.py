@@ -1,0 +1,65 @@
+"""The one runner of all jobs: flags in, files and a summary out."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import MISSING
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from torch_geometric_fair.cli import options
+from torch_geometric_fair.inputs.request import Request
+from torch_geometric_fair.io.storage.results import guarding
+from torch_geometric_fair.settings.jobs import JOBS
+
+
+def run(name: str, out: Path, threads: int | None, **flags: Any) -> None:
+    flags["progress"] = options.shows_progress()
+    if "resume" in flags:
+        flags["checkpoints"] = out / ".checkpoints"
+    request = Request.of(name, flags)
+    files = request.files_read(), request.files_written()
+    with guarding(request.author, out, *files, typer.echo) as guard:
+        options.use_threads(threads)
+        data = request.read()
+
+        from torch_geometric_fair.pipelines.result import write_result
+        from torch_geometric_fair.pipelines.running import computed
+
+        with computed(request, data, typer.echo) as result:
+            write_result(result, out, guard)
+    report = result.report
+    options.print_report(report, out)
+    if (limit := flags.get("max_auc")) is not None:
+        typer.echo(report.explain(limit), err=not report.passes(limit))
+        raise typer.Exit(not report.passes(limit))
+    if failure := report.gate.failure:
+        typer.echo(f"failed: {failure} The files were written; do not pass them on.", err=True)
+        raise typer.Exit(1)
+
+
+def as_command(name: str) -> Callable[..., None]:
+    def command(**flags: Any) -> None:
+        run(name, **flags)
+
+    declared: dict[str, Any] = {
+        keyword: (Annotated[options.type_of(option), options.flag(keyword, option)], option.default)
+        for keyword, option in JOBS[name].options.items()
+        if keyword not in ("progress", "checkpoints")
+    }
+    declared |= {"out": (options.Out, Path("out", name)), "threads": (options.Threads, None)}
+    kinds = inspect.Parameter
+    vars(command)["__signature__"] = inspect.Signature(
+        [
+            kinds(
+                each,
+                kinds.KEYWORD_ONLY,
+                annotation=kind,
+                default=kinds.empty if usual is MISSING else usual,
+            )
+            for each, (kind, usual) in declared.items()
+        ]
+    )
+    command.__annotations__ = {each: kind for each, (kind, _) in declared.items()}
+    return command

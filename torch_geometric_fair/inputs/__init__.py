@@ -1,0 +1,1 @@
+"""From files, frames or graphs to the data that a job takes."""

@@ -1,0 +1,64 @@
+"""One call of a job, checked. It imports nothing heavy until it reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Self
+
+from torch_geometric_fair.io.storage.manifest import REPORT, file_names, model_file
+from torch_geometric_fair.io.storage.private import companions
+from torch_geometric_fair.settings.jobs import JOBS, Running
+from torch_geometric_fair.utils.sources import InMemory, Source
+
+
+@dataclass(frozen=True)
+class Request:
+    job: str
+    inputs: Any
+    settings: Any
+    running: Running
+
+    @classmethod
+    def of(cls, name: str, given: dict[str, Any]) -> Self:
+        job = JOBS[name]
+        for keyword in given.keys() - job.options.keys():
+            near = "".join(
+                f"; did you mean {k!r}?" for k in get_close_matches(keyword, job.options, 1)
+            )
+            raise TypeError(f"{name}() got an unexpected keyword argument {keyword!r}{near}")
+        inputs = job.inputs.checked(given)
+        return cls(
+            name, inputs, job.settings.checked(given).suited_to(inputs), job.running.checked(given)
+        )
+
+    def read(self) -> Any:
+        read = resolve_name(f"torch_geometric_fair.inputs.{JOBS[self.job].read}")
+        return read(self.inputs, self.settings)
+
+    @property
+    def author(self) -> str:
+        """A job that trains nothing must not take a trained model for its own earlier result."""
+        return "classify --from" if self.job == "classify" and self.inputs.from_ else self.job
+
+    def sources(self) -> Iterator[tuple[str, Source]]:
+        for name, value in vars(self.inputs).items():
+            for each in value if isinstance(value, list) else [value]:
+                if isinstance(each, Path | InMemory):
+                    yield name, each
+
+    def files_read(self) -> list[Path]:
+        files = []
+        for name, path in self.sources():
+            if isinstance(path, Path):
+                is_model = name in ("from_", "model", "remover")
+                files += (
+                    [path, model_file(path), *companions(model_file(path))] if is_model else [path]
+                )
+        return files
+
+    def files_written(self) -> list[str]:
+        formats = getattr(self.settings, "formats", None)
+        further = (file_names(formats, name)[1:] for name in ("embeddings", "item_embeddings"))
+        return [*REPORT, *JOBS[self.job].writes, *(name for each in further for name in each)]

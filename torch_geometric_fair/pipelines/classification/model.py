@@ -1,0 +1,81 @@
+"""``classify``'s model file: the GNN, how its features are made, and perhaps an equaliser.
+
+The equaliser is private: it lists each group's scores, by which a person's group can be looked up.
+"""
+
+from dataclasses import asdict, dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data
+
+from torch_geometric_fair.io.storage.weights import missing_private_file, open_weights, save_weights
+from torch_geometric_fair.metadata.features import Feature
+from torch_geometric_fair.nn import ScoreEqualizer
+from torch_geometric_fair.nn.fairness.classifier import Classifier, SAGELayer
+from torch_geometric_fair.utils.errors import InputError
+
+_FORMAT, _EQUALIZER = 2, "equalizer."
+
+
+@dataclass(frozen=True, repr=False)
+class DecisionModel:
+    """The model of ``classify``. To decide for other people, give it to that job as ``from_``.
+
+    Args:
+        method: The method that was chosen.
+        classes: The labels. Of two, the second is the positive one.
+        features: How its columns become inputs. It has none if it learned from the graph alone.
+        weights: Those of its GNN.
+        equalizer: For the method ``equalize``.
+    """
+
+    method: str
+    classes: list[str]
+    features: list[Feature]
+    weights: dict[str, Tensor]
+    equalizer: ScoreEqualizer | None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes a safetensors file. An equaliser goes in a private one beside it.
+
+        Args:
+            path: The file to write.
+        """
+        private = self.equalizer.state_dict(prefix=_EQUALIZER) if self.equalizer else {}
+        features = [asdict(each) for each in self.features]
+        settings = {"method": self.method, "classes": self.classes, "features": features}
+        save_weights(path, "classifier", _FORMAT, self.weights, settings, private)
+
+    def __repr__(self) -> str:
+        return f"DecisionModel({self.method!r}, {len(self.features)} features, {self.classes})"
+
+
+def restored(path: Path, kind: str) -> DecisionModel:
+    with open_weights(path, kind, _FORMAT) as (tensors, settings):
+        keys = [key for key in tensors if key.startswith(_EQUALIZER)]
+        equalizer = ScoreEqualizer() if keys else None
+        if equalizer:
+            equalizer.load_state_dict({k.removeprefix(_EQUALIZER): tensors.pop(k) for k in keys})
+        features = [Feature(**each) for each in settings["features"]]
+        classes = list(map(str, settings["classes"]))
+        model = DecisionModel(str(settings["method"]), classes, features, tensors, equalizer)
+        if features:
+            _network(model, sum(len(f.words) if f.words else 1 + f.marks_missing for f in features))
+    if missing := missing_private_file(path):
+        raise InputError(f"{path} cannot decide without its equaliser, which is in {missing}")
+    return model
+
+
+def _network(model: DecisionModel, num_features: int) -> Classifier:
+    network = Classifier(SAGELayer(num_features), len(model.classes))
+    network.load_state_dict(model.weights)
+    return network.eval()
+
+
+def probabilities_of(model: DecisionModel, data: Data) -> np.ndarray:
+    with torch.no_grad():
+        return _network(model, data.num_features)(data).double().softmax(dim=1).numpy()

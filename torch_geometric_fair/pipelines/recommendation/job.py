@@ -1,0 +1,128 @@
+"""Trains, tests and exports a recommender."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor
+
+from torch_geometric_fair.audit import verdict
+from torch_geometric_fair.audit.findings import Findings
+from torch_geometric_fair.audit.lists.report import with_lists
+from torch_geometric_fair.audit.stand_ins import stand_ins
+from torch_geometric_fair.audit.study import Auditor, Comparison
+from torch_geometric_fair.inputs.interactions import Interactions, Ratings
+from torch_geometric_fair.io.ids import in_order
+from torch_geometric_fair.io.vectors.writing import check_ids
+from torch_geometric_fair.lightning.core.fitter import Fitter
+from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.mixing.remove import Removal
+from torch_geometric_fair.nn import Recommender
+from torch_geometric_fair.pipelines.recommendation.lists import Lists
+from torch_geometric_fair.pipelines.recommendation.training import TableTrainer, Vectors
+from torch_geometric_fair.pipelines.result import Result
+from torch_geometric_fair.settings.recommend import RecommendSettings
+from torch_geometric_fair.utils.memory import check_memory
+from torch_geometric_fair.utils.pairs import Pairs
+
+_BYTES_PER_EDGE, _TABLE_COPIES, _BYTES_PER_SUGGESTION = 75, 6, 50
+_REMOVAL_COPIES = 4
+
+
+def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> Result:
+    """With test edges of the user's, the exported model is the tested one. Otherwise it then goes
+    on to train on the held-out edges too."""
+    data, settings = ratings.data, settings.completed(ratings.data.liked.shape[1])
+    _check_fits(data, settings)
+    check_ids(pl.concat([data.source_ids, data.target_ids]), settings.formats)
+    trainer = TableTrainer(ratings, settings, fitter)
+    attributes, seed = trainer.attributes, settings.seed
+    asked = Removal.named(settings.debias, attributes, settings.max_auc, seed)
+
+    plain = trainer.plain_tables()
+    tables, removal = (plain, None) if settings.debias == "none" else trainer.cleaned(plain, asked)
+    tested, final = trainer.versions(tables)
+    lists = Lists(ratings, trainer.stages[0], final, settings)
+    sources = trainer.source_rows(plain[-1])
+    if removal:
+        tested, final = lists.balanced(tested, final, sources, attributes, removal.limit)
+
+    def again(told: list[Attribute]) -> Tensor:
+        if removal:
+            return removal(sources, told)[0]
+        return trainer.source_rows(trainer.with_monet(plain[-1], trainer.stages[-1], told))
+
+    auditor = Auditor(attributes, seed, fitter.progress, settings.max_rows, given=trainer.given)
+    before = lists_before = unknown = None
+    if settings.debias != "none":
+        before, lists_before = auditor.study(sources), lists.of_model(*trainer.versions(plain))
+        unknown = stand_ins(auditor, sources, again)
+    studies = Comparison(auditor.study(trainer.source_rows(tables[-1])), before)
+
+    model = _model(data, final, lists.auditor.seen)
+    table = model.recommend(k=settings.top)
+    counts = _counts(data, final, int((table["rank"] == settings.top).sum()))
+    counts |= {"best_epoch": trainer.epochs, "validation_ndcg@20": trainer.validation_ndcg}
+    covered = f"the lists, and {verdict.covered(counts['sources_without_edges'])}"
+    wording = verdict.Wording(covered, remedy=verdict.remedy("recommend", removal))
+    notes = [*data.notes, *ratings.nodes.notes, *ratings.items.notes]
+    notes += _notes(counts, int((~trainer.stages[0]).sum())) + lists.notes(tested)
+    report = Findings(studies, wording, removal, unknown).report(
+        asdict(replace(settings, regularization=trainer.regularization)), notes
+    )
+    found = lists.of_model(tested, final), lists_before, lists.of_baselines(tested)
+    report = with_lists(report, lists.auditor, *found).extended(figures={"counts": counts})
+    items = (None, None) if data.is_one_sided else (model.targets, model.target_vectors)
+    return Result(report, model.sources, model.source_vectors, *items, model, table)
+
+
+def _check_fits(data: Interactions, settings: RecommendSettings) -> None:
+    needed = _BYTES_PER_EDGE * data.liked.shape[1] * (1 + data.is_one_sided)
+    copies = _TABLE_COPIES + _REMOVAL_COPIES * (settings.debias in ("nonlinear", "provable"))
+    needed += 4 * copies * settings.dim * sum(data.shape[data.is_one_sided :])
+    needed += _BYTES_PER_SUGGESTION * data.shape[0] * min(settings.top, data.shape[1])
+    check_memory("this recommender", needed, "lower --dim or --top, or use a larger machine")
+
+
+def _model(data: Interactions, vectors: Vectors, seen: Pairs) -> Recommender:
+    rows, columns = map(in_order, (data.source_ids, data.target_ids))
+    seen = seen if vectors.withheld is None else seen + vectors.withheld
+    index = np.stack(seen[rows][:, columns].tocoo().coords).astype(np.int32)
+    arrays = [vectors.sources[rows], vectors.targets[columns], vectors.newcomer, index]
+    arrays.append(vectors.linked_targets[columns])
+    if vectors.offsets:
+        groups, offsets, length = vectors.offsets
+        arrays += [groups[rows], offsets[..., columns], np.array(length)]
+    ids = data.source_ids[rows].to_list(), data.target_ids[columns].to_list()
+    return Recommender(*ids, *map(torch.from_numpy, arrays))
+
+
+def _counts(data: Interactions, vectors: Vectors, full_lists: int) -> dict[str, Any]:
+    return {
+        "sources": data.shape[0],
+        "targets": data.shape[1],
+        "liked": data.liked.shape[1],
+        "disliked": data.disliked.shape[1],
+        "sources_without_edges": int((~vectors.linked_sources).sum()),
+        "targets_without_edges": int((~vectors.linked_targets).sum()),
+        "short_lists": data.shape[0] - full_lists,
+    }
+
+
+def _notes(counts: dict[str, Any], held_out: int) -> list[str]:
+    texts = {
+        "sources have no edge that means liking. They get the mean vector, which suggests what is "
+        "popular, and the audit leaves them out.": counts["sources_without_edges"],
+        "targets are liked by nobody, and are never suggested.": counts["targets_without_edges"],
+        "sources have too few targets left for a full list, and get those.": counts["short_lists"],
+        "edges were held out. Quality comes from training without them; the "
+        "exported model went on to train on all edges.": held_out,
+    }
+    notes = [f"{count:,} {text}" for text, count in texts.items() if count]
+    private = (
+        "model.private.safetensors holds the edges and the groups, so keep it to yourself. The "
+        "lists in recommendations.csv give edges away too, so show each source only its own."
+    )
+    return [*notes, private]

@@ -1,0 +1,1 @@
+"""The jobs on embeddings that are trained already."""

@@ -1,0 +1,227 @@
+"""What each job reads, and how."""
+
+from dataclasses import KW_ONLY, dataclass
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Literal
+
+from torch_geometric_fair.settings.base import Options, setting
+from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.sources import Source
+
+Kind = StrEnum("Kind", ["auto", "categorical", "continuous"])
+_how = partial(setting, panel="Reading files")
+_HEADER = "Whether {} has a header, whatever it looks like."
+_COLUMN = _how("By name, or by number from 1.")
+_Embeddings = Annotated[Source, setting("npz, npy, word2vec text, or a table with ids.")]
+_Name = Annotated[str | None, setting("A name or a label. Give two, and the third is found.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableInputs(Options):
+    """For an edge list and a node table."""
+
+    nodes: Annotated[
+        Source | None,
+        setting("A table with a row for each node. Default: the graph, if it has attributes."),
+    ] = None
+    sensitive: Annotated[
+        list[str] | None,
+        setting("A column of the node table, by name or by number from 1; may be repeated."),
+    ] = None
+    header: Annotated[bool | None, _how("Settles a doubtful first row.")] = None
+    edges_header: Annotated[bool | None, _how(_HEADER.format("the edge list"))] = None
+    source_column: Annotated[str | None, _how("The edge list's column of sources.")] = None
+    target_column: Annotated[str | None, _how("The edge list's column of targets.")] = None
+    edges_layout: Annotated[
+        Literal["pairs", "lists", "matrix"] | None,
+        _how("A row for each edge, adjacency lists, or a matrix."),
+    ] = None
+    bipartite: Annotated[
+        bool | None, _how("Keep source 7 and target 7 apart; the node table describes the sources.")
+    ] = None
+    nodes_header: Annotated[bool | None, _how(_HEADER.format("the node table"))] = None
+    id_column: Annotated[
+        str | None, _how("The node table's id column. Default: the one named so, or the first.")
+    ] = None
+    row_ids: Annotated[bool, _how("The node table has no ids: a node is a row number.")] = False
+    first_row_id: Annotated[
+        int | None, _how("The first row's number. Default: as the nodes have it.", ge=0, le=1)
+    ] = None
+    kind: Annotated[
+        list[Kind] | None, _how("Classes or a number: once, or once for each --sensitive.")
+    ] = None
+    unknown: Annotated[
+        list[str] | None,
+        _how("A value that means unknown; may be repeated. Replaces NA, null, -1 and the like."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.row_ids and self.id_column is not None:
+            raise InputError("--row-ids and --id-column contradict each other")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditedInputs(TableInputs):
+    given: Annotated[
+        list[str] | None,
+        setting("Audit what is revealed beyond this column of the table; may be repeated."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.nodes and not self.sensitive:
+            raise InputError("--nodes and --sensitive go together")
+        if self.given and not self.sensitive:
+            raise InputError("--given needs --nodes and --sensitive")
+
+
+@dataclass(frozen=True)
+class GraphInputs(AuditedInputs):
+    edges: Annotated[
+        Source, setting("An edge list (source, target, perhaps a weight or rating), or a graph.")
+    ]
+    _: KW_ONLY
+    weight_column: Annotated[str | None, _how("The edge list's weight column.")] = None
+    weights: Annotated[bool, _how("Use edge weights if there are any.")] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weight_column is not None and not self.weights:
+            raise InputError("--weight-column and --no-weights contradict each other")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecommendInputs(GraphInputs):
+    test: Annotated[
+        Source | None, setting("Edges that test the lists, and are never trained on.")
+    ] = None
+    items: Annotated[
+        Source | None, setting("With two sides, a table with a row for each target.")
+    ] = None
+    item_group: Annotated[
+        list[str] | None, setting("A column of that table, whose groups' exposure is shown.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.items is None) != (not self.item_group):
+            raise InputError("--items and --item-group go together")
+
+
+@dataclass(frozen=True)
+class ClassifyInputs(TableInputs):
+    edges: Annotated[Source, setting("An edge list or a graph. Weights are not used.")]
+    _: KW_ONLY
+    label: Annotated[str | None, setting("The column to predict. It may have gaps.")] = None
+    positive: Annotated[str | None, setting("The positive one of two classes.")] = None
+    ignore: Annotated[
+        list[str] | None, setting("A column that is no feature; may be repeated.")
+    ] = None
+    split_column: Annotated[
+        str | None, setting("A column of train, val and test. Default: a random split.")
+    ] = None
+    from_: Annotated[Source | None, setting("Apply this saved model, and train nothing.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.from_ is None and not (self.label and self.sensitive):
+            raise InputError("classify needs --label and --sensitive, or a saved model with --from")
+        if self.bipartite:
+            raise InputError("classify needs edges among the nodes of the table, not two sides")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VectorInputs(AuditedInputs):
+    """For embeddings, and all that they are audited with."""
+
+    edges: Annotated[Source | None, setting("An edge list, to measure utility.")] = None
+    item_embeddings: Annotated[
+        Source | None, setting("With --bipartite, the embeddings of the edges' targets.")
+    ] = None
+    task: Annotated[
+        list[str] | None,
+        setting("A column of labels that should stay readable, as utility; may be repeated."),
+    ] = None
+    embeddings_header: Annotated[bool | None, _how(_HEADER.format("a table of vectors"))] = None
+    embeddings_id_column: Annotated[str | None, _how("The id column in a table of vectors.")] = None
+    vector_column: Annotated[
+        list[str] | None,
+        _how("A column of the vectors, or FIRST:LAST; may be repeated. Default: all numbers."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        needs_audit = self.nodes or self.edges or self.task or not isinstance(self, ApplyInputs)
+        if needs_audit and not self.sensitive:
+            raise InputError("an audit needs --nodes and --sensitive")
+        super().__post_init__()
+        if self.edges is None and (self.bipartite or self.item_embeddings):
+            raise InputError("--bipartite and --item-embeddings need --edges")
+        if self.item_embeddings and not self.bipartite:
+            raise InputError("--item-embeddings needs --bipartite")
+
+
+@dataclass(frozen=True)
+class FilterInputs(VectorInputs):
+    embeddings: _Embeddings
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditInputs(FilterInputs):
+    before: Annotated[Source | None, setting("The embeddings before debiasing, to compare.")] = None
+
+
+@dataclass(frozen=True)
+class ApplyInputs(VectorInputs):
+    remover: Annotated[Source, setting("A saved remover, such as filter.safetensors.")]
+    embeddings: _Embeddings
+
+
+@dataclass(frozen=True, kw_only=True)
+class TripleInputs(Options):
+    labels: Annotated[
+        list[Source] | None, setting("Readable names, as a table or as JSON; may be repeated.")
+    ] = None
+    header: Annotated[bool | None, _how("Whether the tables have a header.")] = None
+    head_column: Annotated[str | None, _COLUMN] = None
+    relation_column: Annotated[str | None, _COLUMN] = None
+    tail_column: Annotated[str | None, _COLUMN] = None
+
+    @property
+    def columns(self) -> tuple[str | None, ...]:
+        return self.head_column, self.relation_column, self.tail_column
+
+
+@dataclass(frozen=True)
+class KGEInputs(TripleInputs):
+    train: Annotated[Source, setting("A table of triples, N-Triples, Turtle or an OpenKE folder.")]
+    _: KW_ONLY
+    valid: Annotated[Source | None, setting("Triples that choose the epoch.")] = None
+    test: Annotated[Source | None, setting("Triples that measure the result.")] = None
+    from_: Annotated[
+        Source | None, setting("A saved model to continue, on a graph that has grown.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class PredictInputs(TripleInputs):
+    model: Annotated[Source, setting("A model of `kge` or of a federation, or its folder.")]
+    _: KW_ONLY
+    head: _Name = None
+    relation: _Name = None
+    tail: _Name = None
+    queries: Annotated[
+        Source | None, setting("Triples with ? in one place. One without it is scored.")
+    ] = None
+    known: Annotated[
+        list[Source] | None,
+        setting("Facts to leave out, besides the model's training file; may be repeated."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if [self.head, self.relation, self.tail].count(None) not in (
+            (3,) if self.queries else (0, 1)
+        ):
+            raise InputError(
+                "give two or three of --head, --relation and --tail, or only --queries"
+            )
