@@ -43,7 +43,10 @@ def gaps(thing):
     if inspect.isclass(thing):
         found = {name: undocumented(each, inspect.getdoc(each)) for name, each in methods(thing)}
     if not (inspect.isclass(thing) and issubclass(thing, Exception)):
-        found[thing.__name__] = undocumented(thing, thing.__doc__)
+        # A subclass with its base's very arguments need not repeat them.
+        bases = [b for b in getattr(thing, "__bases__", ()) if b in PUBLIC.values()]
+        same = [b for b in bases if inspect.signature(b) == inspect.signature(thing)]
+        found[thing.__name__] = undocumented(thing, (same[0] if same else thing).__doc__)
     return {name: missing for name, missing in found.items() if missing}
 
 

@@ -129,7 +129,7 @@ def test_a_group_without_positives_is_named(run, tmp_path):
     [
         ({"loan": "refused"}, [], "only one value"),
         ({"code": lambda t: 7 * (t["loan"] == "approved")}, [], "“code” is the label"),
-        ({"income": lambda t: ["1O0", *t["income"][1:]]}, [], "line 2: income"),
+        ({"income": lambda t: ["1,5", *t["income"][1:]]}, [], "line 2: income"),
         ({"loan": ["yes"] + ["no"] * 199}, [], "only one class"),
         ({"loan": range(200)}, [], "cut a number into classes"),
         ({}, ["--positive", "maybe"], "name one of them"),

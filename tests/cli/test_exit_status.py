@@ -31,7 +31,7 @@ def ending(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(job):
-        monkeypatch.setattr("torch_geometric_fair.pipelines.audit.audit", lambda *_: job())
+        monkeypatch.setattr("torch_geometric_fair.inputs.vectors.read_vectors", lambda *_: job())
         return main(AUDIT.split()), capsys.readouterr().err.splitlines()
 
     return run

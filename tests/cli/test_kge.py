@@ -81,7 +81,7 @@ def test_defaults_on_fb15k_237(run, data_folder):
         ("a\tr\tb\nc\td\ne\tr\tf\n", [], "line 2: found 2 fields"),
         ("head,relation,tail\n", [], "has no triples"),
         ("a\tr\tb\n", ["--model", "nonesuch"], "--model"),
-        ("a\tr\tb\n", ["--lr", "0"], "lr must be"),
+        ("a\tr\tb\n", ["--lr", "0"], "--lr should be"),
         ("a\tr\tb\n", ["--test", "absent.tsv"], "absent.tsv: No such file"),
     ],
 )

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -52,10 +53,12 @@ def test_the_lists_are_the_best_unseen_targets_and_the_report_measures_them(film
     model, found = Recommender.load(out / "model.safetensors"), lists(out)
     users, items = vectors(out / "embeddings.npz"), vectors(out / "item_embeddings.npz")
     products = np.array(list(users.values())) @ np.array(list(items.values())).T
-    is_left_out = [[i == "unseen" or (u, i) in train for i in items] for u in users]
-    choosing, ordering = np.where(
-        is_left_out, -9e9, products + model.offsets[:, model.groups].numpy()
+    is_left_out = np.array([[i == "unseen" or (u, i) in train for i in items] for u in users])
+    is_left_out[tuple(model.seen)] = True  # with any that were withheld
+    offsets = (
+        np.zeros((2, 1, 1)) if model.offsets is None else model.offsets[:, model.groups].numpy()
     )
+    choosing, ordering = np.where(is_left_out, -9e9, products + offsets)
     scores = np.where(choosing >= np.sort(choosing)[:, [-20]], ordering, -9e9)
     for user, row in zip(users, scores, strict=True):
         listed = row[[model.targets.index(name) for name in found[user]]]
@@ -82,7 +85,7 @@ def test_the_attribute_is_gone_and_the_report_says_who_pays(films):
     assert f"{women:.3f}" in (out / "report.html").read_text()
     before, after = (r["lists"]["probe_auc"]["gender"]["value"] for r in (report["before"], report))
     assert after < 0.6 < 0.8 < before
-    assert "in the lists" in report["verdict"]
+    assert re.search(rf"lists [^.]*AUC {after:.2f}", report["verdict"])
     public = safetensors.torch.load_file(out / "model.safetensors")
     assert set(public) == {"ids", "source_vectors", "target_vectors", "newcomer", "suggestible"}
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.metadata.node_table import NodeTableSpec, read_node_attributes
 
 CLEAN = "id,sex,age\nb,male,40.5\na,female,31\nc,female,22\n"
@@ -47,7 +48,20 @@ def test_unknown_values_and_absent_nodes_are_no_class(write):
     table = read(path, "g", ids="abcdef")
     assert values(table) == ["0", "1", None, None, None, None]
     assert table.other_ids.to_list() == ["z"]
-    assert values(read(path, "g", ids="abcd", unknown=["0"])) == [None, "1", "-1", "NA"]
+    added = Choices(unknown=["0"], kept=["-1"])
+    assert values(read(path, "g", ids="abcd", choices=added)) == [None, "1", "-1", None]
+    assert values(read(path, "g", ids="abcd", choices=Choices(kept=["na"]))) == [
+        "0",
+        "1",
+        None,
+        "NA",
+    ]
+
+
+def test_a_stray_word_among_numbers_is_a_gap_and_is_counted(write):
+    table = read(write("n.csv", CLEAN + "d,male,about 30\n"), "age", ids="abcd")
+    assert values(table) == [31, 40.5, 22, None]
+    assert "1 cells of “age”, the first in line 5," in " ".join(table.notes)
 
 
 def test_minus_one_is_a_class_when_it_is_one_of_two(write):
@@ -64,7 +78,6 @@ def test_the_kind_is_said_and_can_be_set(write):
     ("text", "column", "message"),
     [
         (CLEAN, "gender", "no column 'gender'.*id, sex, age"),
-        (CLEAN + "d,male,about 30\n", "age", "line 5.*not a finite number"),
         (CLEAN, "id", "holds the node ids"),
         ("id,sex\nx,m\ny,f\n", "sex", "no id in id matches a node of edges.csv"),
         ("id,sex\na,m\nb,M\nz,f\n", "sex", r"sex has only one value \(m\)"),

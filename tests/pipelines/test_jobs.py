@@ -90,7 +90,7 @@ def test_a_result_saves_what_the_command_writes(job, capsys):
 
 def test_a_pyg_graph_brings_its_nodes_attributes_and_masks():
     masks = {
-        f"{n}_mask": torch.arange(121) // 2 % 3 == i for i, n in enumerate(("train", "val", "test"))
+        f"{n}_mask": torch.arange(121) // 7 % 3 == i for i, n in enumerate(("train", "val", "test"))
     }
     y, sex = torch.cat([DATA.y, torch.tensor([-1])]), torch.arange(121) % 2
     data = Data(torch.randn(121, 3), DATA.edge_index, y=y, sex=sex, copy_of_y=y, **masks)

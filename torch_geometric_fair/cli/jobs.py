@@ -11,6 +11,8 @@ import typer
 from torch_geometric_fair.cli import options
 from torch_geometric_fair.inputs.request import Request
 from torch_geometric_fair.io.storage.results import guarding
+from torch_geometric_fair.io.tables.choices import Use
+from torch_geometric_fair.reporting.columns import column_rows
 from torch_geometric_fair.settings.jobs import JOBS
 
 
@@ -19,24 +21,40 @@ def run(name: str, out: Path, threads: int | None, **flags: Any) -> None:
     if "resume" in flags:
         flags["checkpoints"] = out / ".checkpoints"
     request = Request.of(name, flags)
+    if request.running.dry_run:
+        options.use_threads(threads)
+        _read(request)
+        typer.echo("Nothing was trained or written.")
+        return
     files = request.files_read(), request.files_written()
     with guarding(request.author, out, *files, typer.echo) as guard:
         options.use_threads(threads)
-        data = request.read()
+        data, uses = _read(request)
 
         from torch_geometric_fair.pipelines.result import write_result
         from torch_geometric_fair.pipelines.running import computed
 
-        with computed(request, data, typer.echo) as result:
+        with computed(request, data, uses, typer.echo) as result:
             write_result(result, out, guard)
     report = result.report
-    options.print_report(report, out)
+    options.print_report(report, out, data.notes)
     if (limit := flags.get("max_auc")) is not None:
         typer.echo(report.explain(limit), err=not report.passes(limit))
         raise typer.Exit(not report.passes(limit))
     if failure := report.gate.failure:
         typer.echo(f"failed: {failure} The files were written; do not pass them on.", err=True)
         raise typer.Exit(1)
+
+
+def _read(request: Request) -> tuple[Any, list[Use]]:
+    """It says how, before any training."""
+    from torch_geometric_fair.reporting.page import aligned
+
+    data, uses = request.read()
+    typer.echo(
+        "\n".join(filter(None, [aligned(column_rows(uses)) + "\n" * bool(uses), *data.notes]))
+    )
+    return data, uses
 
 
 def as_command(name: str) -> Callable[..., None]:

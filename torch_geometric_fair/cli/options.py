@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -65,5 +66,6 @@ def shows_progress() -> bool:
     return sys.stderr.isatty()
 
 
-def print_report(report: "Report", out: Path) -> None:
-    typer.echo("\n".join([*report.notes, "", str(report), "", f"Report: {out / 'report.html'}"]))
+def print_report(report: "Report", out: Path, said: Sequence[str] = ()) -> None:
+    notes = [note for note in report.notes if note not in said]
+    typer.echo("\n".join([*notes, "", str(report), "", f"Report: {out / 'report.html'}"]))

@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 from torch_geometric.data import Data
 
-from torch_geometric_fair.io.ids import positions
+from torch_geometric_fair.io.ids import positions, unified
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.triples.openke import read_openke
 from torch_geometric_fair.io.triples.reading import read_triples
 from torch_geometric_fair.metadata.relation_classes import classes_of
@@ -22,7 +23,7 @@ from torch_geometric_fair.utils.checks import check_at_least, check_fraction
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.names import nearest, spellings
 from torch_geometric_fair.utils.sources import InMemory
-from torch_geometric_fair.utils.triples import as_triples
+from torch_geometric_fair.utils.triples import as_triples, with_reverses
 
 File = str | PathLike[str] | InMemory
 
@@ -85,8 +86,9 @@ class KnowledgeGraph:
         *,
         header: bool | None = None,
         columns: Sequence[str | int | None] | None = None,
+        encoding: str | None = None,
     ) -> "KnowledgeGraph":
-        """Reads TSV, CSV, Parquet, N-Triples or Turtle files, or one OpenKE folder.
+        """Reads tables, N-Triples or Turtle files, or one OpenKE folder.
 
         Args:
             train: The training triples, or the folder.
@@ -95,54 +97,9 @@ class KnowledgeGraph:
             header: Whether the tables have a header. By default that is found out.
             columns: The tables' columns of the head, the relation and the tail, each by name or
                 by number from 1. By default they are the ones named so, or the only three.
+            encoding: That of the tables, if it is not UTF-8.
         """
-        if not isinstance(train, InMemory) and Path(train).is_dir():
-            if valid or test:
-                raise InputError(f"{train} is an OpenKE folder, which has its own splits")
-            entities, relations, numbered = read_openke(Path(train))
-            first, second, third = map(torch.from_numpy, numbered)
-            note = (
-                f"{Path(train).name}: {len(first):,} training, {len(second):,} validation and "
-                f"{len(third):,} test triples, with {len(entities):,} entities and "
-                f"{len(relations):,} relations."
-            )
-            return KnowledgeGraph(entities, relations, first, second, third, [note])
-
-        if columns is not None and (isinstance(columns, str) or len(columns) != 3):
-            raise InputError(
-                f"columns must be the head's, the relation's and the tail's: {columns}"
-            )
-        wanted = [None if name is None else str(name) for name in columns or [None] * 3]
-        files = {train: read_triples(_source(train), header, wanted)}
-        for path in filter(None, (valid, test)):
-            files[path] = read_triples(
-                _source(path), header, wanted, files[train].names["relation"]
-            )
-        for path, file in files.items():
-            if file.names.is_empty():
-                literals = f", only {file.literals:,} with a literal" if file.literals else ""
-                raise InputError(f"{path} has no triples{literals}")
-        parts = [
-            files[path].names if path else files[train].names.clear()
-            for path in (train, valid, test)
-        ]
-        head, relation, tail = pl.concat(parts).get_columns()
-        entity_names = pl.concat([head, tail]).unique().sort()
-        relation_names = relation.unique().sort()
-        numbers = (
-            positions(head, entity_names),
-            positions(relation, relation_names),
-            positions(tail, entity_names),
-        )
-        splits = torch.from_numpy(np.stack(numbers, axis=1)).split([len(part) for part in parts])
-        notes = [
-            note
-            for path, file in files.items()
-            for note in (*file.notes, file.describe(_source(path)))
-        ]
-        return KnowledgeGraph(
-            entity_names.to_list(), relation_names.to_list(), splits[0], splits[1], splits[2], notes
-        )
+        return read_knowledge_graph(train, valid, test, header, columns, Choices(encoding))
 
     @classmethod
     def from_pyg(
@@ -221,7 +178,8 @@ class KnowledgeGraph:
         """A graph in which these shares of the training triples have moved to the other splits.
 
         Repeated training triples are merged first. Every entity and relation keeps a training
-        triple, so a sparse graph may give up fewer than were asked for.
+        triple, so a sparse graph may give up fewer than were asked for. A triple moves together
+        with any that lead back from its tail to its head, since those would give it away.
 
         Args:
             valid: The share for validation.
@@ -233,8 +191,12 @@ class KnowledgeGraph:
         distinct = pl.DataFrame(self.train.numpy()).unique().sort(pl.all()).to_numpy()
         triples = np.random.default_rng(seed).permutation(distinct)
         uses = triples + np.array([0, self.num_nodes, 0])
-        spare = np.delete(np.arange(len(triples)), np.unique(uses, return_index=True)[1] // 3)
-        held = spare[::-1][: round((valid + test) * len(triples))]
+        groups = with_reverses(triples, self.num_nodes)
+        needed = groups[np.unique(uses, return_index=True)[1] // 3]
+        spare = np.flatnonzero(~np.isin(groups, needed))
+        spare = spare[np.argsort(-groups[spare], kind="stable")]
+        held = spare[: round((valid + test) * len(triples))]
+        held = spare[np.isin(groups[spare], groups[held])]
         to_valid, to_test = np.split(held, [round(len(held) * valid / (valid + test or 1))])
         return replace(
             self,
@@ -313,3 +275,53 @@ def _pyg_triples(data: Data) -> Tensor:
     if "edge_index" not in data or "edge_type" not in data:
         raise InputError("a knowledge graph needs edge_index and edge_type")
     return torch.stack([data.edge_index[0], data.edge_type, data.edge_index[1]], dim=1)
+
+
+def read_knowledge_graph(
+    train: File,
+    valid: File | None,
+    test: File | None,
+    header: bool | None,
+    columns: Sequence[str | int | None] | None,
+    choices: Choices,
+) -> KnowledgeGraph:
+    if not isinstance(train, InMemory) and Path(train).is_dir():
+        if valid or test:
+            raise InputError(f"{train} is an OpenKE folder, which has its own splits")
+        entities, relations, numbered = read_openke(Path(train))
+        first, second, third = map(torch.from_numpy, numbered)
+        note = (
+            f"{Path(train).name}: {len(first):,} training, {len(second):,} validation and "
+            f"{len(third):,} test triples, with {len(entities):,} entities and "
+            f"{len(relations):,} relations."
+        )
+        return KnowledgeGraph(entities, relations, first, second, third, [note])
+
+    if columns is not None and (isinstance(columns, str) or len(columns) != 3):
+        raise InputError(f"columns must be the head's, the relation's and the tail's: {columns}")
+    wanted = [None if name is None else str(name) for name in columns or [None] * 3]
+    files = {train: read_triples(_source(train), header, wanted, None, choices)}
+    for path in filter(None, (valid, test)):
+        files[path] = read_triples(_source(path), header, wanted, files[train].names["relation"])
+    for path, file in files.items():
+        if file.names.is_empty():
+            literals = f", only {file.literals:,} with a literal" if file.literals else ""
+            raise InputError(f"{path} has no triples{literals}")
+    parts = [
+        files[path].names if path else files[train].names.clear() for path in (train, valid, test)
+    ]
+    head, relation, tail = pl.concat(parts).get_columns()
+    entity_names = unified(pl.concat([head, tail])).unique().sort()
+    relation_names = unified(relation).unique().sort()
+    numbers = (
+        positions(head, entity_names),
+        positions(relation, relation_names),
+        positions(tail, entity_names),
+    )
+    splits = torch.from_numpy(np.stack(numbers, axis=1)).split([len(part) for part in parts])
+    notes = [
+        note for path, file in files.items() for note in (*file.notes, file.describe(_source(path)))
+    ]
+    return KnowledgeGraph(
+        entity_names.to_list(), relation_names.to_list(), splits[0], splits[1], splits[2], notes
+    )

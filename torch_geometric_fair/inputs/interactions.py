@@ -8,17 +8,19 @@ import polars as pl
 from torch_geometric_fair.inputs.graph import read_attributes, weighted_edge_spec
 from torch_geometric_fair.io.graphs.edge_list import EdgeList, read_edge_list
 from torch_geometric_fair.io.graphs.edge_spec import EdgeListSpec
-from torch_geometric_fair.io.ids import positions
+from torch_geometric_fair.io.ids import positions, unified
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.metadata.node_table import (
     NodeAttributes,
     NodeTableSpec,
-    read_node_attributes,
+    read_node_table,
 )
 from torch_geometric_fair.settings.inputs import RecommendInputs
 from torch_geometric_fair.settings.recommend import RecommendSettings
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.pairs import Pairs, as_pairs, contains, latest_of_each
 
+_MOST_ITEM_GROUPS = 200
 _PLAIN_SIDES = 50  # so many edges that share no end are no accident
 
 
@@ -52,19 +54,30 @@ class Interactions:
 class Ratings:
     data: Interactions
     nodes: NodeAttributes
-    items: NodeAttributes
+    item_groups: dict[str, dict[str, np.ndarray]]  # by column and by group, a mask of the targets
+    notes: list[str]
 
 
-def read_ratings(inputs: RecommendInputs, settings: RecommendSettings) -> Ratings:
-    spec = weighted_edge_spec(inputs)
+def read_ratings(inputs: RecommendInputs, settings: RecommendSettings, choices: Choices) -> Ratings:
+    spec = replace(weighted_edge_spec(inputs, choices), time_column=inputs.time_column)
     data = _interactions(spec, replace(spec, path=inputs.test) if inputs.test else None, settings)
-    nodes, items = read_attributes(inputs, data.source_ids), NodeAttributes([], pl.Series(), [])
+    nodes, groups = read_attributes(inputs, data.source_ids, choices), {}
+    notes = [*data.notes, *nodes.notes]
     if inputs.items and inputs.item_group:
         if data.is_one_sided:
             raise InputError("--items needs two sides; pass --bipartite")
-        columns = NodeTableSpec(inputs.items, inputs.item_group, ["categorical"])
-        items = read_node_attributes(columns, data.target_ids, inputs.edges)
-    return Ratings(data.with_sources(nodes.other_ids), nodes, items)
+        columns = NodeTableSpec(inputs.items, inputs.item_group, choices=choices)
+        items = read_node_table(columns, data.target_ids, inputs.edges)
+        for name in inputs.item_group:
+            pairs, labels = items.labels(name, "item group")
+            numbers, sizes = np.unique(pairs[:, 1], return_counts=True)
+            groups[name] = {
+                labels[each]: np.bincount(pairs[pairs[:, 1] == each, 0], minlength=data.shape[1])
+                > 0
+                for each in np.sort(numbers[np.argsort(-sizes, kind="stable")[:_MOST_ITEM_GROUPS]])
+            }
+        notes += [*items.notes, *items.join_notes()]
+    return Ratings(data.with_sources(nodes.other_ids), nodes, groups, notes)
 
 
 def _interactions(
@@ -78,8 +91,7 @@ def _interactions(
         )
     if settings.split == "time" and graph.time is None:
         raise InputError(
-            f"--split time needs a column of numbers or ISO dates in {spec.path}, with a name "
-            "such as time, timestamp or date"
+            f"--split time needs a column of times in {spec.path}; --time-column names it"
         )
     is_one_sided, notes = graph.num_sources is None, [*graph.notes]
     ids = [graph.ids] * 2 if is_one_sided else [graph.source_ids, graph.target_ids]
@@ -168,6 +180,8 @@ def _joined(
                 f"{spec.path} does not fit the training edges: it has {asked[:3].to_list()} where "
                 f"they have {known[:3].to_list()}"
             )
-    ids = [pl.concat(both).unique(maintain_order=True) for both in zip(ids, own, strict=True)]
+    ids = [
+        unified(pl.concat(both)).unique(maintain_order=True) for both in zip(ids, own, strict=True)
+    ]
     index = test.index - [[0], [test.num_sources or 0]]
     return ids, np.stack([positions(own[side], ids[side])[index[side]] for side in (0, 1)])

@@ -9,7 +9,9 @@ from typing import Any, Self
 
 from torch_geometric_fair.io.storage.manifest import REPORT, file_names, model_file
 from torch_geometric_fair.io.storage.private import companions
+from torch_geometric_fair.io.tables.choices import Choices, Use
 from torch_geometric_fair.settings.jobs import JOBS, Running
+from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.sources import InMemory, Source
 
 
@@ -33,9 +35,25 @@ class Request:
             name, inputs, job.settings.checked(given).suited_to(inputs), job.running.checked(given)
         )
 
-    def read(self) -> Any:
+    def read(self) -> tuple[Any, list[Use]]:
+        """The job's data, and what became of each column."""
+        given = vars(self.inputs)
+        pairs = (text.rpartition("=") for text in given["column_type"] or ())
+        choices = Choices(
+            given["encoding"],
+            {name: kind.lower() for name, _, kind in pairs},
+            given.get("nodes") or given.get("edges") or given.get("train"),
+            given.get("unknown") or (),
+            given.get("keep_value") or (),
+        )
         read = resolve_name(f"torch_geometric_fair.inputs.{JOBS[self.job].read}")
-        return read(self.inputs, self.settings)
+        data, uses = read(self.inputs, self.settings, choices), choices.uses
+        for name in choices.types.keys() - choices.found:
+            raise InputError(f"--column-type names {name!r}, and no table has such a column")
+        order = list(dict.fromkeys(source for source, _ in uses))
+        return data, [
+            uses[key] for key in sorted(uses, key=lambda key: (order.index(key[0]), key[1]))
+        ]
 
     @property
     def author(self) -> str:

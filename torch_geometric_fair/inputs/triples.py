@@ -8,8 +8,10 @@ import polars as pl
 from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.datasets.knowledge_graph import read_knowledge_graph
 from torch_geometric_fair.io.storage.manifest import model_file
 from torch_geometric_fair.io.storage.models import given_model
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.triples.facts import read_facts
 from torch_geometric_fair.io.triples.labels import read_labels
 from torch_geometric_fair.io.triples.reading import COLUMNS, read_triples
@@ -32,6 +34,10 @@ class Knowledge:
     labels: dict[str, str]
     earlier: Trained | None
 
+    @property
+    def notes(self) -> list[str]:
+        return self.graph.notes
+
 
 @dataclass(frozen=True)
 class Questions:
@@ -42,18 +48,18 @@ class Questions:
     notes: list[str]
 
 
-def read_knowledge(inputs: KGEInputs, _: object) -> Knowledge:
+def read_knowledge(inputs: KGEInputs, _: object, choices: Choices) -> Knowledge:
     earlier = _trained(inputs.from_) if inputs.from_ else None
-    graph = _graph(inputs)
-    labels = read_labels(inputs.labels or [], [*graph.entities, *graph.relations])
+    graph = _graph(inputs, choices)
+    labels = read_labels(inputs.labels or [], [*graph.entities, *graph.relations], choices)
     return Knowledge(graph, labels, earlier)
 
 
-def read_questions(inputs: PredictInputs, _: object) -> Questions:
+def read_questions(inputs: PredictInputs, _: object, choices: Choices) -> Questions:
     trained = _trained(inputs.model)
     named, relations = trained.named, pl.Series([*trained.named.relations, "?"])
     read = {
-        each: read_triples(each, inputs.header, inputs.columns, relations)
+        each: read_triples(each, inputs.header, inputs.columns, relations, choices)
         for each in filter(None, [inputs.queries, *(inputs.known or [])])
     }
     query = [
@@ -64,7 +70,7 @@ def read_questions(inputs: PredictInputs, _: object) -> Questions:
     )
     facts = [read[each].names for each in inputs.known or []]
     facts += [] if trained.facts is None else [trained.facts.filter("in_training_file")]
-    labels = read_labels(inputs.labels or [], [*named.entities, *named.relations])
+    labels = read_labels(inputs.labels or [], [*named.entities, *named.relations], choices)
     notes = [*trained.notes, *(note for file in read.values() for note in file.notes)]
     return Questions(named, asked, facts, labels, notes)
 
@@ -78,13 +84,15 @@ def _trained(source: Source) -> Trained:
     return Trained(named, read_facts(model_file(source)), notes)
 
 
-def _graph(inputs: KGEInputs) -> KnowledgeGraph:
+def _graph(inputs: KGEInputs, choices: Choices) -> KnowledgeGraph:
     splits: Any = inputs.train, inputs.valid, inputs.test
     train, valid, test = (getattr(each, "content", each) for each in splits)
     if isinstance(train, Data) and all(isinstance(each, Data | None) for each in (valid, test)):
         return KnowledgeGraph.from_pyg(train, valid, test)
     if not isinstance(train, KnowledgeGraph | HeteroData):
-        return KnowledgeGraph.from_files(*splits, header=inputs.header, columns=inputs.columns)
+        return read_knowledge_graph(
+            inputs.train, inputs.valid, inputs.test, inputs.header, inputs.columns, choices
+        )
     if inputs.valid or inputs.test:
         raise InputError(f"a {type(train).__name__} takes no --valid or --test")
     if isinstance(train, KnowledgeGraph):

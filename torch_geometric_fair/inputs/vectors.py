@@ -14,6 +14,7 @@ from torch_geometric_fair.inputs.graph import edge_spec, node_spec
 from torch_geometric_fair.io.graphs.edge_list import read_edge_list
 from torch_geometric_fair.io.ids import counted, positions
 from torch_geometric_fair.io.storage.models import given_model
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.tables.embedding_table import EmbeddingsSpec
 from torch_geometric_fair.io.tables.header import HeaderChoice
 from torch_geometric_fair.io.vectors.embeddings import read_embeddings
@@ -37,15 +38,21 @@ class Vectors:
     remover: Any = None
 
 
-def read_vectors(inputs: FilterInputs | ApplyInputs, settings: AuditSettings) -> Vectors:
+def read_vectors(
+    inputs: FilterInputs | ApplyInputs, settings: AuditSettings, choices: Choices
+) -> Vectors:
     remover = given_model(inputs.remover, "remover") if isinstance(inputs, ApplyInputs) else None
-    nodes = node_spec(inputs, inputs.edges) if inputs.sensitive else None
+    nodes = node_spec(inputs, inputs.edges, choices) if inputs.sensitive else None
+    if nodes and remover:
+        fitted = remover.fitted_kinds if len(remover.fitted_kinds) == len(nodes.sensitive) else []
+        nodes = replace(nodes, kinds=nodes.kinds or fitted, may_be_constant=True)
     spec = EmbeddingsSpec(
         inputs.embeddings,
         HeaderChoice(inputs.embeddings_header, inputs.header),
         inputs.embeddings_id_column,
         inputs.vector_column or [],
         nodes.row_ids if nodes else inputs.row_ids,
+        choices,
     )
     path, vectors = spec.path, read_embeddings(spec)
     x, notes = torch.from_numpy(vectors.matrix), [*vectors.notes]
@@ -70,7 +77,9 @@ def read_vectors(inputs: FilterInputs | ApplyInputs, settings: AuditSettings) ->
         items = None
         if inputs.item_embeddings is not None:
             items = _items(inputs.item_embeddings, spec, nodes, x.size(1), notes)
-        auditor.links = _links(edge_spec(inputs, inputs.edges), path, table.ids, items, notes)
+        auditor.links = _links(
+            edge_spec(inputs, inputs.edges, choices), path, table.ids, items, notes
+        )
     before = None
     if isinstance(inputs, AuditInputs) and inputs.before is not None:
         before = _alike(replace(spec, path=inputs.before), table, path, notes)
@@ -131,7 +140,7 @@ def _links(
 def _items(
     path: Source, main: EmbeddingsSpec, nodes: NodeTableSpec, dim: int, notes: list[str]
 ) -> tuple[pl.Series, Tensor]:
-    items = read_embeddings(EmbeddingsSpec(path, main.header))
+    items = read_embeddings(EmbeddingsSpec(path, main.header, choices=main.choices))
     if items.ids is None and not nodes.row_ids:
         raise InputError(f"{path} has no ids; give it some, or pass --row-ids")
     if items.matrix.shape[1] != dim:
@@ -152,7 +161,7 @@ def _in_order(path: Source, rows: int, ids: pl.Series, table: Source) -> str:
 
 def _task(table: NodeTable, names: list[str]) -> tuple[Tensor, Tensor]:
     """The nodes that have a label in every column, and the commonest labels of each column."""
-    columns = [torch.from_numpy(table.labels(name)) for name in names]
+    columns = [torch.from_numpy(table.labels(name, "task")[0]) for name in names]
     known = [pairs[:, 0].bincount(minlength=len(table.ids)) > 0 for pairs in columns]
     is_labelled, matrices = torch.stack(known).all(dim=0), []
     for pairs in columns:

@@ -8,7 +8,23 @@ def positions(values: pl.Series, ids: pl.Series) -> np.ndarray:
     """The place of each value among the distinct ``ids``, or -1."""
     places = pl.int_range(len(ids), eager=True)
     found = values.replace_strict(ids, places, default=-1, return_dtype=pl.Int64)
+    if (is_lost := (found < 0) & ~_is_ascii(values)).any():
+        lost, forms = values.filter(is_lost).str.normalize("NFC"), ids.str.normalize("NFC")
+        kept = forms.is_first_distinct()
+        again = lost.replace_strict(forms.filter(kept), places.filter(kept), default=-1)
+        found = found.scatter(is_lost.arg_true(), again)
     return found.to_numpy(writable=True)
+
+
+def unified(ids: pl.Series) -> pl.Series:
+    """Ids that differ only in Unicode form, as é can, all take that of the first."""
+    others = ids.filter(~_is_ascii(ids)).unique(maintain_order=True).alias("id").to_frame()
+    first = others.select(pl.col("id").first().over(pl.col("id").str.normalize("NFC")))["id"]
+    return ids if first.equals(others["id"]) else ids.replace(others["id"], first)
+
+
+def _is_ascii(text: pl.Series) -> pl.Series:
+    return text.str.len_bytes() == text.str.len_chars()
 
 
 def in_order(ids: pl.Series) -> np.ndarray:

@@ -1,10 +1,13 @@
 """A column of a node table as classes or as a number."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import torch
 
-from torch_geometric_fair.io.tables.table import MAX_NUMBER, MISSING, Table, parse_numbers
+from torch_geometric_fair.io.tables.columns import read_column, stray_note, without_gaps
+from torch_geometric_fair.io.tables.table import MAX_NUMBER, Table, parse_numbers
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.utils.names import fold
 
@@ -12,42 +15,51 @@ _MAX_CODED_CLASSES = 32
 _MAX_LISTED = 10
 
 
-def parse_attribute(
-    table: Table, column: int, kind: str, unknown: list[str] | None
-) -> tuple[Attribute, list[str]]:
-    name, text = table.title(column), table.column(column)
-    folded, markers = (
-        fold(text),
-        fold(pl.Series(MISSING if unknown is None else ["", *unknown])),
-    )
-    known = ~folded.is_in(markers.implode())
-    numbers = parse_numbers(text)
+def parse_attribute(table: Table, number: int, kind: str) -> tuple[Attribute, list[str]]:
+    name, text = table.title(number), table.column(number)
+    known, numbers = without_gaps(table, text).is_not_null(), parse_numbers(text)
     distinct = numbers.filter(known).drop_nulls().unique()
-    all_numbers = numbers.filter(known).is_finite().fill_null(False).all()
-    are_codes = len(distinct) <= _MAX_CODED_CLASSES and (distinct == distinct.floor()).all()
-    are_codes &= not (distinct.abs() > MAX_NUMBER).any()
-    # Fractions or many different numbers, with a stray word among them, are numbers with a mistake.
-    categorical = kind == "categorical" or (kind == "auto" and are_codes)
+    if kind != "categorical":
+        column = read_column(table, number, "any-number" if kind == "continuous" else None)
+        values = column.values.drop_nulls()
+        if column.is_number or column.is_time:
+            are_codes = values.n_unique() <= _MAX_CODED_CLASSES and (values % 1 == 0).all()
+            are_codes &= not (values.abs() > MAX_NUMBER).any() and not column.strays
+            if kind == "continuous" or table.declared(number) or not are_codes:
+                found = torch.from_numpy(column.values.to_numpy(writable=True))
+                return Attribute(found, False, name), stray_note(table, number, column)
 
     # Among class codes -1 means unknown, unless it is one of only two classes.
-    if categorical and unknown is None and len(distinct) > 2 and (distinct < 0).sum() == 1:
+    if "-1" not in table.choices.kept and len(distinct) > 2 and (distinct < 0).sum() == 1:
         known &= (numbers != -1).fill_null(True)
     skipped = text.filter(~known & (text != "")).unique(maintain_order=True).to_list()
-    notes = [f"“{name}”: {skipped} taken as unknown (--unknown sets this)."] if skipped else []
-
-    if not categorical:
-        values = table.numbers(column, known).to_numpy(writable=True)
-        return Attribute(torch.from_numpy(values), False, name), notes
-
-    keys = (numbers if all_numbers else folded).filter(known)
+    notes = (
+        [f"“{name}”: {skipped} taken as unknown; see --unknown and --keep-value."]
+        if skipped
+        else []
+    )
+    all_numbers = numbers.filter(known).is_finite().fill_null(False).all()
+    keys = (numbers if all_numbers else fold(text)).filter(known)
     spellings = pl.DataFrame({"key": keys, "text": text.filter(known)})
     classes = spellings.group_by("key").agg(pl.col("text").unique(maintain_order=True)).sort("key")
     for merged in classes["text"].filter(classes["text"].list.len() > 1)[:5]:
         notes.append(f"“{name}”: {merged.to_list()} taken as one class.")
-    values = np.full(len(text), np.nan)
-    values[known.to_numpy()] = (keys.rank("dense") - 1).to_numpy()
+    codes = np.full(len(text), np.nan)
+    codes[known.to_numpy()] = (keys.rank("dense") - 1).to_numpy()
     labels = classes["text"].list.first().to_list()
-    return Attribute(torch.from_numpy(values), True, name, labels), notes
+    return Attribute(torch.from_numpy(codes), True, name, labels), notes
+
+
+def spelled_as(attribute: Attribute, fitted: list[str]) -> Attribute:
+    """Each class under the fitted name that differs from its own in spelling alone."""
+    if attribute.labels is None:
+        return attribute
+    own, known = (
+        fold(pl.Series(each, dtype=pl.String)).str.replace(r"^(-?\d+)[.,]0+$", "${1}")
+        for each in (attribute.labels, fitted)
+    )
+    names = dict(zip(known, fitted, strict=True))
+    return replace(attribute, labels=list(map(names.get, own, attribute.labels)))
 
 
 def describe(attribute: Attribute) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from torch_geometric_fair.metadata.attribute_column import spelled_as
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.utils.errors import InputError
 
@@ -106,13 +107,35 @@ def intersections(attributes: list[Groups]) -> Groups:
     return Groups(codes, labels)
 
 
-def groups_of(attribute: Attribute) -> Groups:
-    """A number is cut at its median."""
-    values, known = attribute.values.numpy(), attribute.known.numpy()
-    codes, distinct = np.full(len(values), -1), np.unique(values[known])
-    if attribute.categorical or len(distinct) < 2:
+@dataclass(frozen=True)
+class Grouping:
+    """How an attribute falls into groups. A saved model keeps it, to group new people alike."""
+
+    classes: list[str] | None = None
+    cut: float | None = None  # of a number
+
+    @classmethod
+    def of(cls, attribute: Attribute) -> "Grouping":
+        """A number is cut at its median."""
+        values, distinct = attribute.values[attribute.known].numpy(), attribute.distinct.numpy()
+        if attribute.categorical or len(distinct) < 2:
+            shown = distinct[np.unique(values, return_counts=True)[1] >= FEWEST_SHOWN]
+            return cls(list(map(attribute.label, shown)))
+        return cls(cut=float(min(np.median(values), distinct[-2])))
+
+    @property
+    def kind(self) -> str:
+        return "categorical" if self.cut is None else "continuous"
+
+    def __call__(self, attribute: Attribute) -> Groups:
+        values, known = attribute.values.numpy(), attribute.known.numpy()
+        codes, distinct = np.full(len(values), -1), np.unique(values[known])
+        if self.cut is not None:
+            codes[known] = values[known] > self.cut
+            return Groups(codes, [f"up to {self.cut:g}", f"over {self.cut:g}"])
         codes[known] = np.searchsorted(distinct, values[known])
-        return Groups(codes, [attribute.label(value) for value in distinct])
-    middle = min(np.median(values[known]), distinct[-2])
-    codes[known] = values[known] > middle
-    return Groups(codes, [f"up to {middle:g}", f"over {middle:g}"])
+        return Groups(codes, list(map(spelled_as(attribute, self.classes or []).label, distinct)))
+
+
+def groups_of(attribute: Attribute) -> Groups:
+    return Grouping.of(attribute)(attribute)

@@ -28,7 +28,7 @@ def demos(
 
     def run(job: str, folder: Path, **given: Any) -> tuple[Report, Path]:
         request = Request.of(job, given | vars(running) | {"seed": seed})
-        with computed(request, request.read()) as result:
+        with computed(request, *request.read()) as result:
             write_result(result, folder, guard)
         return result.report, folder
 

@@ -18,9 +18,13 @@ from torch_geometric_fair.inputs.in_memory import as_source
 from torch_geometric_fair.inputs.request import Request
 from torch_geometric_fair.io.graphs.records import GraphFile
 from torch_geometric_fair.io.storage.manifest import checksum
+from torch_geometric_fair.io.tables.choices import Use
 from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.lightning.core.resuming import checkpointing
 from torch_geometric_fair.pipelines.result import Result
+from torch_geometric_fair.reporting.columns import column_rows
+from torch_geometric_fair.reporting.page import Section
+from torch_geometric_fair.reporting.report import Report
 from torch_geometric_fair.settings.jobs import JOBS
 from torch_geometric_fair.settings.keywords import as_keywords
 from torch_geometric_fair.utils.errors import RemovalWarning, noting_doubts, reworded_errors
@@ -28,9 +32,17 @@ from torch_geometric_fair.utils.sources import InMemory
 
 
 @contextmanager
-def computed(request: Request, data: Any, say: Callable[[str], object] = str) -> Iterator[Result]:
+def computed(
+    request: Request, data: Any, uses: list[Use], say: Callable[[str], object] = str
+) -> Iterator[Result]:
     """The checkpoints stay until the block ends, so that a failed save loses no work."""
     options, doubts = vars(request.running), list[str]()
+    rows, figures = column_rows(uses), {"columns": [each._asdict() for each in uses]}
+    read = [Section("columns", {"rows": rows})] if rows else []
+    if options["dry_run"]:
+        report = Report(title="Dry run", sentences=["Nothing was trained."], summary=rows)
+        yield Result(report.extended(sections=read, figures=figures, notes=data.notes))
+        return
     folder, resume = options.get("checkpoints"), options.get("resume", False)
     kept: Any = nullcontext()
     if folder:
@@ -44,7 +56,8 @@ def computed(request: Request, data: Any, say: Callable[[str], object] = str) ->
         compute = resolve_name(f"torch_geometric_fair.pipelines.{JOBS[request.job].compute}")
         with torch.inference_mode(False), torch.random.fork_rng([]), noting_doubts(doubts):
             result = compute(data, request.settings, fitter)
-        report = result.report.extended(notes=doubts)
+        report = result.report.extended(notes=doubts, figures=figures)
+        report = replace(report, sections=[*report.sections, *read])
         yield replace(result, report=report, job=request.author, inputs=request.files_read())
 
 
@@ -74,10 +87,10 @@ def as_function(name: str, details: str) -> Callable[..., Result]:
             raise TypeError(f"{name}() needs the argument {missing[0]!r}")
         with reworded_errors(as_keywords):
             request = Request.of(name, _as_given_by_flags(name, given | keywords))
-            with computed(request, request.read()) as result:
+            with computed(request, *request.read()) as result:
                 report = result.report.reworded(as_keywords)
         limit = getattr(request.settings, "max_auc", None)
-        if limit is not None and not report.passes(limit):
+        if limit is not None and not request.running.dry_run and not report.passes(limit):
             warnings.warn(report.explain(limit), RemovalWarning, stacklevel=2)
         elif report.gate.failure:
             warnings.warn(report.gate.failure, RemovalWarning, stacklevel=2)
@@ -102,6 +115,8 @@ def _as_given_by_flags(name: str, keywords: dict[str, Any]) -> dict[str, Any]:
     for keyword, value in keywords.items():
         if keyword in options and value is not None:
             parts = options[keyword].parts
+            if keyword == "column_type" and isinstance(value, dict):
+                value = [f"{column}={kind}" for column, kind in value.items()]
             values = [*value] if list in parts and isinstance(value, list | tuple) else [value]
             if InMemory in parts:
                 values = [as_source(keyword, each, name) for each in values]

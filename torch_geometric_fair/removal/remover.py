@@ -139,6 +139,15 @@ class Remover(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):
         settings |= {"class_names": self._class_names} if any(self._class_names) else {}
         save_weights(path, "remover", REMOVER_FORMAT, self.state_dict(), settings)
 
+    @property
+    def fitted_kinds(self) -> list[str]:
+        """Each attribute's kind in the fit, if it :attr:`needs_metadata`."""
+        if not self.needs_metadata:
+            return []
+        encoding = unpack_encoding(self.state_dict())
+        is_class = dict(zip(encoding.attribute.tolist(), encoding.is_class.tolist(), strict=True))
+        return ["categorical" if each else "continuous" for each in is_class.values()]
+
     def state_dict(self) -> State:
         """What was fitted. Its size does not depend on the number of rows."""
         if not self._state:
@@ -169,9 +178,9 @@ class Remover(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):
             )
         encoding = unpack_encoding(self._state)
         metadata = coded_as_fitted(metadata, self._class_names, encoding)
-        with_classes = encoding.attribute[encoding.is_class].tolist()
+        kinds = self.fitted_kinds
         attributes = [
-            Attribute(values, number in with_classes, f"attribute {number + 1}")
+            Attribute(values, kinds[number] == "categorical", f"attribute {number + 1}")
             for number, values in enumerate(encoding.read(metadata).unbind(dim=1))
         ]
         check_length(attributes, num_rows, "the embedding matrix")

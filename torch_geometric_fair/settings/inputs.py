@@ -10,6 +10,9 @@ from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.sources import Source
 
 Kind = StrEnum("Kind", ["auto", "categorical", "continuous"])
+_TYPES = (
+    "id, number, number-comma, category, categories, yes-no, time, time-dmy, time-mdy, text, ignore"
+)
 _how = partial(setting, panel="Reading files")
 _HEADER = "Whether {} has a header, whatever it looks like."
 _COLUMN = _how("By name, or by number from 1.")
@@ -18,7 +21,28 @@ _Name = Annotated[str | None, setting("A name or a label. Give two, and the thir
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableInputs(Options):
+class Inputs(Options):
+    encoding: Annotated[str | None, _how("That of the text tables. Default: UTF-8.")] = None
+    column_type: Annotated[
+        list[str] | None, _how(f"NAME=TYPE, with one of {_TYPES}; may be repeated.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        for text in self.column_type or ():
+            if "=" not in text or text.rpartition("=")[2].lower() not in _TYPES.split(", "):
+                raise InputError(
+                    f"--column-type takes NAME=TYPE with one of {_TYPES}; got {text!r}"
+                )
+        try:
+            "x".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"--encoding {self.encoding!r} is unknown; try cp1252 or utf-16"
+            ) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableInputs(Inputs):
     """For an edge list and a node table."""
 
     nodes: Annotated[
@@ -53,10 +77,14 @@ class TableInputs(Options):
     ] = None
     unknown: Annotated[
         list[str] | None,
-        _how("A value that means unknown; may be repeated. Replaces NA, null, -1 and the like."),
+        _how("A value that means unknown, beside NA, null, -1 and the like; may be repeated."),
+    ] = None
+    keep_value: Annotated[
+        list[str] | None, _how("One of those that is a real value here; may be repeated.")
     ] = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.row_ids and self.id_column is not None:
             raise InputError("--row-ids and --id-column contradict each other")
 
@@ -99,6 +127,7 @@ class RecommendInputs(GraphInputs):
     items: Annotated[
         Source | None, setting("With two sides, a table with a row for each target.")
     ] = None
+    time_column: Annotated[str | None, _how("The column that says when an edge came about.")] = None
     item_group: Annotated[
         list[str] | None, setting("A column of that table, whose groups' exposure is shown.")
     ] = None
@@ -178,7 +207,7 @@ class ApplyInputs(VectorInputs):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TripleInputs(Options):
+class TripleInputs(Inputs):
     labels: Annotated[
         list[Source] | None, setting("Readable names, as a table or as JSON; may be repeated.")
     ] = None
@@ -219,6 +248,7 @@ class PredictInputs(TripleInputs):
     ] = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if [self.head, self.relation, self.tail].count(None) not in (
             (3,) if self.queries else (0, 1)
         ):

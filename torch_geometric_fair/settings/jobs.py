@@ -22,6 +22,7 @@ class Running(Options):
     """How a job runs, which does not change its result."""
 
     progress: Annotated[bool, setting("Show progress bars.")] = False
+    dry_run: Annotated[bool, setting("Show how the tables are read, and stop.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +50,7 @@ class Job:
     inputs: type[Options]
     settings: type[Settings]
     running: type[Running]
-    read: str  # in ``inputs``: from the inputs and the settings to the data
+    read: str  # in ``inputs``: from the inputs, the settings and the choices to the data
     compute: str  # in ``pipelines``: from the data, the settings and a Fitter to a Result
     writes: tuple[str, ...] = ()  # beside the report, and further formats
 

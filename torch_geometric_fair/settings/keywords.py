@@ -11,7 +11,7 @@ from torch_geometric_fair.settings.jobs import JOBS
 # What stands in quotes is the user's own text.
 _TERMS = re.compile(
     r"“[^”]*”|`pyg-fair (?P<job>[\w-]+)`|"
-    r"(?<![\w'/-])(?P<flag>--[a-z][\w-]*)(?P<next> ('[^']*'|\w+))?"
+    r"(?<![\w'/-])(?P<flag>--[a-z][\w-]*)(?P<next> ((?:'[^']*'|[^\s=']+)=[\w-]+|'[^']*'|\w+))?"
 )
 
 
@@ -36,6 +36,8 @@ def _translated(match: re.Match[str]) -> str:
     (keyword, parts), value = _flags()[positive], following.strip()
     if bool in parts:
         return f"{keyword}={flag == positive}{following}"
+    if keyword == "column_type" and "=" in value:
+        return f"{keyword}={value.replace(chr(39), '')!r}"
     if value.isdecimal() or value.startswith("'"):
         return f"{keyword}={value}"
     return f"{keyword}={value!r}" if value in parts else f"{keyword}={following}"

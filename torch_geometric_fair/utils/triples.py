@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
@@ -54,3 +55,16 @@ def renumbered(triples: Tensor, entities: Tensor, relations: Tensor) -> Tensor:
 def is_among(triples: Tensor, others: Tensor) -> Tensor:
     both = pl.DataFrame(torch.cat([triples, others]).numpy(), orient="row").to_struct()
     return both[: len(triples)].is_in(both[len(triples) :].implode()).to_torch()
+
+
+def with_reverses(triples: np.ndarray, num_nodes: int) -> np.ndarray:
+    """Each triple's own place, or where a pair is linked both ways, that of the pair's first."""
+    heads, tails = triples[:, 0], triples[:, 2]
+    has_reverse = np.isin(heads * num_nodes + tails, tails * num_nodes + heads) & (heads != tails)
+    places, pairs = (
+        np.arange(len(triples)),
+        np.minimum(heads, tails) * num_nodes + np.maximum(heads, tails),
+    )
+    _, first, pair = np.unique(pairs[has_reverse], return_index=True, return_inverse=True)
+    places[has_reverse] = places[has_reverse][first][pair]
+    return places

@@ -84,7 +84,7 @@ def test_a_named_column_is_a_weight_only_on_request(write):
         ("e.csv", "1\n2\n", "one column"),
         ("e.csv", CLEAN + "\n4,5,-1\n", r"line 6: weight \('-1'\) is a negative weight"),
         ("e.csv", CLEAN + "4,5,heavy\n", "line 5: .* not a finite number"),
-        ("e.csv", CLEAN + "4,,1\n", "line 5: target is empty"),
+        ("e.csv", "source,target\n4,\n", "all rows have no source or no target"),
         ("e.csv", CLEAN + "4,5\n", "line 5: found 2 fields"),
         ("e.csv", CLEAN + '"4,5,1\n6,7,1\n', "line 5: the quoting is broken"),
         ("e.tsv", "1\t2\t1,000\n2\t3\t5\n", "decimals or thousands"),

@@ -133,15 +133,19 @@ def test_german_and_bail_need_row_ids(data_folder, name, column):
 )
 def test_a_node_may_have_several_labels(write, rows):
     table = join(write("n.csv", "id,sex,job\n" + rows))
-    assert table.labels("job").tolist() == [[0, 0], [0, 1], [1, 1]]
+    assert table.labels("job", "task")[0].tolist() == [[0, 0], [0, 1], [1, 1]]
 
 
 def test_a_comma_inside_one_label_does_not_split_it(write):
     table = join(write("n.csv", 'id,sex,job\n0,f,"Clerks, other"\n1,m,"Cooks, other"\n'))
-    assert table.labels("job").tolist() == [[0, 0], [1, 1]]
+    assert table.labels("job", "task")[0].tolist() == [[0, 0], [1, 1]]
 
 
 def test_labels_from_parquet_lists(tmp_path):
     frame = pl.DataFrame({"id": [0, 1], "job": [["a", "b"], ["b"]], "sex": ["f", "m"]})
     frame.write_parquet(tmp_path / "n.parquet")
-    assert join(tmp_path / "n.parquet").labels("job").tolist() == [[0, 0], [0, 1], [1, 1]]
+    assert join(tmp_path / "n.parquet").labels("job", "task")[0].tolist() == [
+        [0, 0],
+        [0, 1],
+        [1, 1],
+    ]

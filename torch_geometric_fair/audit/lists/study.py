@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from torch_geometric_fair.metadata.groups import Groups
+from torch_geometric_fair.metadata.groups import FEWEST_SHOWN, Groups
 from torch_geometric_fair.metrics import dyadic_parity
 from torch_geometric_fair.metrics.intervals import auc_with_influence, difference_interval
 from torch_geometric_fair.metrics.links import list_metrics as measures
@@ -56,7 +56,7 @@ class ListAuditor:
     seen_in_test: Pairs
     seen: Pairs  # what the final lists leave out
     groups: dict[str, Groups]
-    target_groups: dict[str, Groups]  # under a sensitive attribute's name if there is one side
+    target_groups: dict[str, dict[Any, np.ndarray]]  # masks, which may overlap
     is_one_sided: bool
     k: int
     seed: int
@@ -126,24 +126,32 @@ class ListAuditor:
     def _sample(self, sources: np.ndarray) -> np.ndarray:
         return np.random.default_rng(self.seed).permutation(np.flatnonzero(sources))
 
+    def _among(self, name: str, allowed: np.ndarray) -> Groups:
+        return Groups(np.where(allowed, self.groups[name].codes, -1), self.groups[name].labels)
+
     def _shown(self, ranker: Ranker, rows: np.ndarray) -> dict[str, Any]:
         lists = ranker.lists(rows, self.seen, self.k)
         own = {name: groups.select(rows) for name, groups in self.groups.items()}
         probes = {name: read_from_lists(lists, each.codes, self.seed) for name, each in own.items()}
-        shown = self.target_groups
+        shown = {
+            name: {
+                label: mask & ranker.allowed
+                for label, mask in each.items()
+                if (mask & ranker.allowed).sum() >= FEWEST_SHOWN
+            }
+            for name, each in self.target_groups.items()
+        }
         return {
             "sources": len(rows),
             "coverage": measures.coverage(lists, int(ranker.allowed.sum())),
             "probe_auc": {name: each and vars(each) for name, each in probes.items()},
             "same_group": {
-                name: measures.same_group(lists, each, shown[name])
+                name: measures.same_group(lists, each, self._among(name, ranker.allowed))
                 for name, each in own.items()
                 if self.is_one_sided
             },
             "exposure": {
-                name: measures.exposure(lists, large)
-                for name, each in shown.items()
-                if (large := each.without_small()).labels
+                name: measures.exposure(lists, each) for name, each in shown.items() if each
             },
         }
 

@@ -5,14 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from torch_geometric_fair.io.graphs.edge_columns import find_weight
+from torch_geometric_fair.io.graphs.edge_columns import check_no_sign, find_weight
 from torch_geometric_fair.io.graphs.edge_spec import EdgeListSpec
 from torch_geometric_fair.io.graphs.edge_table import read_edge_table
 from torch_geometric_fair.io.graphs.graph_file import is_graph_file, read_graph_file
 from torch_geometric_fair.io.graphs.sides import sign_of_two_sides
 from torch_geometric_fair.io.ids import positions
-from torch_geometric_fair.io.tables.table import Table, from_frame, parse_numbers
+from torch_geometric_fair.io.tables.columns import as_shown, read_column, show, stray_note
+from torch_geometric_fair.io.tables.table import Table, from_frame
 from torch_geometric_fair.utils.errors import InputError
+
+_MOST_GAPS = 0.2
 
 
 @dataclass(frozen=True)
@@ -42,33 +45,68 @@ def read_edge_list(spec: EdgeListSpec) -> EdgeList:
 def _from_table(spec: EdgeListSpec) -> EdgeList:
     read = read_edge_table(spec)
     table, columns = read.table, read.columns
+    weight, time = columns.weight, columns.time if spec.ratings else None
+    if weight is None and spec.ratings and spec.weighted:
+        weight = columns.rating
+    table, weights = _weights(table, weight, spec)
     source, target = table.ids(columns.source, columns.target)
+    show(table, {columns.source: ("source", "id", 0), columns.target: ("target", "id", 0)})
     listed = [source.clear() if ids is None else ids for ids in (read.sources, read.targets)]
     edges = _numbered(source, target, listed[0], listed[1], bool(spec.bipartite))
     if spec.bipartite is None and (sign := sign_of_two_sides(read, edges.ids, edges.index)):
         _refuse_to_merge(spec, sign, pl.concat([source, listed[0]]), pl.concat([target, listed[1]]))
 
     ends = f" from {table.title(columns.source)} to {table.title(columns.target)}"
-    weight, time = columns.weight, columns.time if spec.ratings else None
-    if weight is None and spec.ratings and spec.weighted:
-        weight = columns.rating
-    edges = _weighed(edges, table, weight, spec, ends)
-    if time is not None:
-        edges = replace(edges, time=_times(table.column(time)))
+    edges = _timed(_weighed(edges, table, weight, weights, ends), table, time)
     notes = [*edges.notes, *table.notes]
     if columns.time is not None and spec.weighted and not table.has_header:
         notes.append(f"{spec.path.name}: {table.title(columns.time)} is taken as times.")
-    used = (columns.source, columns.target, weight, None if edges.time is None else time)
+    used = (columns.source, columns.target, weight, time)
     return replace(edges, notes=notes + _unused(table, used, weight, spec))
 
 
-def _times(text: pl.Series) -> np.ndarray | None:
-    """Numbers, or ISO dates, which sort as text."""
-    numbers = parse_numbers(text)
-    if numbers.is_finite().fill_null(False).all():
-        return numbers.to_numpy(writable=True)
-    is_iso = text.str.contains(r"^\d{4}-\d\d-\d\d").all()
-    return text.rank("dense").cast(pl.Int64).to_numpy(writable=True) if is_iso else None
+def _weights(
+    table: Table, number: int | None, spec: EdgeListSpec
+) -> tuple[Table, np.ndarray | None]:
+    """A few rows without one are skipped."""
+    if number is None:
+        return table, None
+    column = read_column(table, number, "yes-no" if _is_yes_or_no(table, number) else "any-number")
+    show(table, {number: as_shown("rating" if spec.ratings else "weight", column)})
+    if not (column.is_number or column.type == "yes-no"):
+        raise InputError(
+            f"{table.path}: {table.title(number)} holds the weights, so it must be numbers"
+        )
+    values = column.values if column.is_number else (column.values == "yes").cast(pl.Float64)
+    if values.null_count() > _MOST_GAPS * len(values):
+        table.refuse(
+            values.is_null(), number, "is not a finite number; --no-weights ignores weights"
+        )
+    if not spec.ratings:
+        table.refuse(values < 0, number, "is a negative weight; --no-weights ignores weights")
+    table = table.skipping(values.is_null(), f"have no number in {table.title(number)}")
+    return table, values.drop_nulls().to_numpy(writable=True)
+
+
+def _is_yes_or_no(table: Table, number: int) -> bool:
+    return table.column(number).head(100).str.contains("(?i)^(true|false|yes|no)$").all()
+
+
+def _timed(edges: EdgeList, table: Table, number: int | None) -> EdgeList:
+    """An edge without a time is taken as older than all others."""
+    if number is None:
+        return edges
+    column = read_column(table, number, "time")
+    show(table, {number: as_shown("time", column)})
+    if not column.is_time or 2 * column.strays > len(column.values):
+        problem = f"is no time that we can read; pass --column-type {table.key(number)}=ignore"
+        table.refuse(column.values.is_null() | (not column.is_time), number, problem)
+    notes = [*edges.notes, *stray_note(table, number, column)]
+    if gaps := column.values.null_count():
+        notes.append(f"{table.path.name}: {gaps:,} edges have no time, and count as the oldest.")
+    return replace(
+        edges, time=column.values.fill_null(-np.inf).to_numpy(writable=True), notes=notes
+    )
 
 
 def _from_graph_file(spec: EdgeListSpec) -> EdgeList:
@@ -97,15 +135,26 @@ def _from_graph_file(spec: EdgeListSpec) -> EdgeList:
         distinct = ids.unique(maintain_order=True)
         edges = EdgeList(distinct, positions(ids, distinct)[index], None, [])
 
-    table = from_frame(spec.path, graph.edge_columns, "edge")
-    column = find_weight(table, [*range(table.width)], None, spec)
-    time = table.find("time") if spec.ratings and "time" in graph.edge_columns else None
-    edges = edges if time is None else replace(edges, time=_times(table.column(time)))
+    table = replace(from_frame(spec.path, graph.edge_columns, "edge"), choices=spec.choices)
+    others = [each for each in range(table.width) if table.declared(each) != "ignore"]
+    column, time = find_weight(table, others, None, spec), None
+    if spec.ratings and (spec.time_column or "time" in graph.edge_columns):
+        time = table.find(spec.time_column or "time")
     notes = [*graph.notes, *_unused(table, (column, time), column, spec)]
-    if column is not None and (missing := (table.column(column) == "").sum()):
+    if column is None:
+        check_no_sign(
+            table, [each for each in others if each != time and table.title(each) != "id"], spec
+        )
+    elif missing := (table.column(column) == "").sum():
         table = replace(table, cells=table.cells.with_columns(pl.nth(column).replace("", "1")))
         notes.append(f"{spec.path.name}: {missing:,} edges without a weight weigh 1.")
-    edges = _weighed(edges, table, column, spec, "")
+    table, weights = _weights(table, column, spec)
+    if table.notes:  # some were skipped
+        edges = replace(edges, index=edges.index[:, table.lines.to_numpy() - 1])
+    edges, notes = (
+        _timed(_weighed(edges, table, column, weights, ""), table, time),
+        notes + table.notes,
+    )
     return replace(edges, notes=[*edges.notes, *notes], directed=graph.directed)
 
 
@@ -134,18 +183,13 @@ def _refuse_to_merge(spec: EdgeListSpec, sign: str, sources: pl.Series, targets:
 
 
 def _weighed(
-    edges: EdgeList, table: Table, column: int | None, spec: EdgeListSpec, ends: str
+    edges: EdgeList, table: Table, column: int | None, weight: np.ndarray | None, ends: str
 ) -> EdgeList:
-    weight, nodes = None, f"among {len(edges.ids):,} nodes"
-    if column is not None:
-        numbers = table.numbers(column)
-        if not spec.ratings:
-            table.refuse(numbers < 0, column, "is a negative weight; --no-weights ignores weights")
-        weight = numbers.to_numpy(writable=True)
+    nodes = f"among {len(edges.ids):,} nodes"
     if edges.num_sources is not None:
         nodes = f"between two sides of {edges.num_sources:,} and {len(edges.target_ids):,} nodes"
     weights = "no weights" if column is None else f"weights from {table.title(column)}"
-    note = f"{spec.path.name}: {edges.index.shape[1]:,} edges{ends}, {nodes}; {weights}."
+    note = f"{table.path.name}: {edges.index.shape[1]:,} edges{ends}, {nodes}; {weights}."
     return replace(edges, weight=weight, notes=[note])
 
 

@@ -11,10 +11,10 @@ from torch_geometric_fair.io.graphs.edge_spec import EdgeListSpec
 from torch_geometric_fair.io.tables import names as usual
 from torch_geometric_fair.io.tables.header import Clues, settle_header
 from torch_geometric_fair.io.tables.neo4j import apoc_rows
-from torch_geometric_fair.io.tables.parquet import read_typed
 from torch_geometric_fair.io.tables.rows import RaggedError, as_rows
 from torch_geometric_fair.io.tables.splitting import read_lines
 from torch_geometric_fair.io.tables.table import Table, is_typed
+from torch_geometric_fair.io.tables.typed_files import read_typed
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.sources import InMemory
 
@@ -35,14 +35,14 @@ def read_edge_table(spec: EdgeListSpec) -> EdgeTable:
     path, layout = spec.path, spec.layout or (spec.source_column and "pairs")
     sources = targets = None
     if isinstance(path, InMemory) or is_typed(path):
-        table = read_typed(path)
+        table = read_typed(path, spec.choices)
     else:
-        lines = read_lines(path)
+        lines = read_lines(path, spec.choices.encoding)
         if layout == "lists" or (not layout and adjacency.is_adjacency_list(path, lines)):
             (table, sources), layout = adjacency.from_adjacency_list(path, lines), "lists"
         else:
             try:
-                table = as_rows(path, lines)
+                table = as_rows(path, lines, spec.choices)
             except RaggedError as error:
                 raise InputError(f"{error}; adjacency lists need --edges-layout lists") from None
         del lines
@@ -60,7 +60,9 @@ def read_edge_table(spec: EdgeListSpec) -> EdgeTable:
         )
     if table.cells.is_empty():
         raise InputError(f"{path}: the graph is empty, it has no edges")
-    return EdgeTable(table, find_edge_columns(table, spec), sources, targets)
+    table = replace(table, choices=spec.choices)
+    columns = find_edge_columns(table, spec)
+    return EdgeTable(table.with_ids(columns.source, columns.target), columns, sources, targets)
 
 
 def _with_dicts_as_columns(table: Table, spec: EdgeListSpec) -> Table:

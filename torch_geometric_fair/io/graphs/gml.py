@@ -25,6 +25,8 @@ _ID_ATTRIBUTES = {"igraph": ("name", "label"), "Gephi": (), None: ("label", "nam
 def read_gml(path: Path, content: bytes) -> GraphFile:
     try:
         text = content.decode("utf-8-sig").replace("\r\n", "\n")
+        if re.search(r'Creator "?Gephi', text[:1000]):  # it quotes no id
+            text = re.sub(r'(?m)^([ \t]*(?:id|source|target)) ([^"\n]+)$', r'\1 "\2"', text)
         graph = _parse(text, "")
         directed = graph.is_directed()
         if not directed and any(own for _, _, own in graph.edges(data="directed")):
@@ -47,6 +49,8 @@ def read_gml(path: Path, content: bytes) -> GraphFile:
     )
     for source, target, key, values in graph.edges(keys=True, data=True):
         own = values.pop("directed", None)  # as Gephi marks the edges of a mixed graph
+        if "value" in values and "weight" not in values:  # as Gephi and Newman call it
+            values["weight"] = values.pop("value")
         if not isinstance(key, int):  # networkx takes it out of the attributes
             values["key"] = key
         records.edges.append((str(source), str(target), None if own is None else bool(own), values))

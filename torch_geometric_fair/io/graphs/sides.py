@@ -19,7 +19,7 @@ def sign_of_two_sides(edges: EdgeTable, ids: pl.Series, index: np.ndarray) -> st
     if konect := konect_format(table):
         return "its first line says bip" if konect[0] == "bip" else None
     titles = [table.title(columns.source), table.title(columns.target)]
-    spaces = {space for title in titles for space in re.findall(r"ID\((\w+)\)", title)}
+    spaces = {space for title in titles for space in re.findall(r"ID\(([^()]+)\)", title)}
     stems = {usual.plain_name(title) for title in titles}
     if len(spaces) == 2 or (stems & set(usual.USER) and stems & set(usual.ITEM)):
         return f"its columns are {titles[0]} and {titles[1]}"

@@ -19,8 +19,7 @@ def find_comments(text: pl.Series, dialect: Dialect) -> pl.Series:
     if is_marked.all():
         return text.str.contains(REMARK)
     separator, lines = dialect.separator, text.filter(is_marked)
-    if separator == " ":
-        lines = single_spaced(lines, dialect.quoted)
+    lines = single_spaced(lines, separator)
     marked, others = _first_cells(lines, dialect), text.filter(~is_marked)
     sample = _first_cells(others.head(1000).tail(max(min(len(others), 1000) - 1, 1)), dialect)
     numeric = [name for name in sample.columns if holds_numbers(sample[name])]
@@ -54,7 +53,7 @@ def find_comments(text: pl.Series, dialect: Dialect) -> pl.Series:
 
 def _first_cells(text: pl.Series, dialect: Dialect) -> pl.DataFrame:
     """Roughly, as a comment may have any quotes."""
-    if dialect.separator == " ":
-        text = single_spaced(text, False)
-    cells = text.str.split_exact(dialect.separator, min(dialect.width, _COLUMNS) - 1)
+    cells = single_spaced(text, dialect.separator).str.split_exact(
+        dialect.separator, min(dialect.width, _COLUMNS) - 1
+    )
     return cells.struct.unnest().select(pl.all().fill_null("").str.strip_chars(' "'))

@@ -8,6 +8,7 @@ import polars as pl
 
 from torch_geometric_fair.io.ids import counts_rows
 from torch_geometric_fair.io.tables import names as usual
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.tables.header import Clues, HeaderChoice, read_table
 from torch_geometric_fair.io.tables.id_column import named_id_columns
 from torch_geometric_fair.io.tables.neo4j import apoc_rows
@@ -27,6 +28,7 @@ class EmbeddingsSpec:
     id_column: str | None = None
     vector_columns: list[str] = field(default_factory=list)  # each a column, or FIRST:LAST
     row_ids: bool = False  # a table may then have no ids
+    choices: Choices = field(default_factory=Choices)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,9 @@ class Embeddings:
 
 def read_embedding_table(spec: EmbeddingsSpec) -> Embeddings:
     wanted = tuple(filter(None, [spec.id_column, *spec.vector_columns]))
-    table = apoc_rows(read_table(spec.path, spec.header, Clues(1, wanted)), relationships=False)
+    table = apoc_rows(
+        read_table(spec.path, spec.header, Clues(1, wanted), spec.choices), relationships=False
+    )
     if not len(table.lines):
         raise InputError(f"{spec.path}: the embeddings are not a matrix of numbers, or are empty")
     chosen = [

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from torch_geometric_fair.io.tables import names as usual
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.tables.rows import read_rows
 from torch_geometric_fair.io.tables.spreadsheet import unescaped
 from torch_geometric_fair.io.tables.table import (
@@ -42,16 +43,18 @@ class Clues:
     known_ids: pl.Series | None = None  # from another file
 
     def wants(self, cell: str) -> bool:
-        wanted = {name.strip().casefold() for name in self.wanted if not name.isdecimal()}
-        return not wanted.isdisjoint({cell.casefold(), usual.without_type(cell).casefold()})
+        wanted = {usual.loose(name) for name in self.wanted if not name.isdecimal()}
+        return not wanted.isdisjoint({usual.loose(cell), usual.loose(usual.without_type(cell))})
 
     def knows(self, cell: str) -> bool:
         names = _EDGE_NAMES if self.id_columns > 1 else _ID_NAMES
         return self.wants(cell) or usual.stem(cell) in names or ":ID" in cell
 
 
-def read_table(path: Source, header: HeaderChoice, clues: Clues | None = None) -> Table:
-    return settle_header(read_rows(path), header, clues or Clues())
+def read_table(
+    path: Source, header: HeaderChoice, clues: Clues | None = None, choices: Choices | None = None
+) -> Table:
+    return settle_header(read_rows(path, False, choices), header, clues or Clues())
 
 
 def settle_header(table: Table, header: HeaderChoice, clues: Clues) -> Table:
@@ -71,12 +74,11 @@ def settle_header(table: Table, header: HeaderChoice, clues: Clues) -> Table:
         has_header = _has_header(table.cells, clues)
     if has_header is None:
         has_header = header.if_in_doubt
-    if table.titles and not has_header:
-        line, row = table.titles[0]
-        raise InputError(
-            f"{table.path}, line {line}: found {len(row)} fields where other rows have "
-            f"{table.width}; if it is a title, remove it"
-        )
+    for line, row in table.titles if has_header is False else ():
+        found = f"line {line}: found {len(row)} fields where other rows have {table.width}"
+        if 2 * len(row) >= table.width:
+            raise InputError(f"{table.path}, {found}; if it is a title, remove it")
+        table = replace(table, notes=[*table.notes, f"{table.path.name}, {found}; it is a title."])
     if has_header is None:
         raise doubt(table)
     return with_header(table) if has_header else without_header(table, header.forced)

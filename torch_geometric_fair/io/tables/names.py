@@ -1,6 +1,7 @@
 """What people and tools call their columns. The names are in the form of ``plain_name``."""
 
 import re
+from unicodedata import normalize
 
 # In order of precedence: beside source and target, start and end are times.
 END_PAIRS = (
@@ -18,21 +19,27 @@ USER = ("user", "uid", "customer", "reviewer", "visitor", "listener", "buyer", "
 ITEM = (
     *("item", "iid", "movie", "film", "product", "book", "isbn", "asin", "song", "track"),
     *("artist", "game", "anime", "business", "article", "paper", "video", "venue", "recipe"),
+    *("stockcode", "sku", "productcode", "itemcode"),
 )
 WEIGHT = ("weight", "weights", "edgeweight", "w")
 RATING = ("rating", "ratings", "stars", "score", "overall")
+LABEL = ("label", "sign", "like", "liked", "click", "clicked", "truth", "target", "y")
 TIME = (
     *("time", "timestamp", "ts", "t", "date", "datetime", "year", "unixtime", "unixts"),
     *("since", "created", "createdat", "timeset"),
 )
 
-_NEO4J_TYPE = r"(?i):(int|long|float|double|boolean|byte|short|char|string|id|date\w*)(\[\])?$"
+_TYPE = r"(?i):(int|long|float|double|boolean|byte|short|char|string|id|date\w*|token)(\[\]|_seq)?$"
+
+
+def loose(name: str) -> str:
+    return normalize("NFKC", name).strip().casefold()
 
 
 def without_type(name: str) -> str:
-    """Neo4j writes ``weight:float`` and ``:START_ID(Person)``."""
-    name = re.sub(r"(?i)(?<=id)\(\w*\)$", "", name)
-    return re.sub(_NEO4J_TYPE, "", name) or name
+    """Neo4j writes ``weight:float`` and ``:START_ID(Person)``, and RecBole ``user_id:token``."""
+    name = re.sub(r"(?i)(?<=id)\([^()]*\)$", "", name)
+    return re.sub(_TYPE, "", name) or name
 
 
 def plain_name(name: str) -> str:
@@ -54,7 +61,7 @@ def first_word(name: str) -> str:
 
 def is_key_name(name: str) -> bool:
     """``id``, ``person_id``, ``personId`` or Neo4j's ``person:ID(People)``."""
-    return bool(re.search(r"(^|[\W_])(?i:id)(\(\w*\))?$|[a-z]I[dD]$", name))
+    return bool(re.search(r"(^|[\W_])(?i:id)$|[a-z]I[dD]$", without_type(name)) or ":ID" in name)
 
 
 def is_index_name(name: str, place: int) -> bool:

@@ -1,21 +1,15 @@
-"""A delimited text file or a Parquet file as a table whose header is not settled yet."""
+"""A delimited text file or any other file of rows as a table whose header is not settled yet."""
 
-import re
 from pathlib import Path
 
 import polars as pl
 
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.tables.comments import MARKED, REMARK, find_comments
-from torch_geometric_fair.io.tables.parquet import read_typed
-from torch_geometric_fair.io.tables.separators import BRACKETS, Dialect, find_dialect
-from torch_geometric_fair.io.tables.splitting import (
-    as_records,
-    count_cells,
-    read_lines,
-    single_spaced,
-    split,
-)
+from torch_geometric_fair.io.tables.separators import BRACKETS, find_dialect
+from torch_geometric_fair.io.tables.splitting import QUOTED, read_lines, split
 from torch_geometric_fair.io.tables.table import MAX_FIELD, Table, is_typed
+from torch_geometric_fair.io.tables.typed_files import read_typed
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_file_fits
 from torch_geometric_fair.utils.sources import InMemory, Source
@@ -29,14 +23,15 @@ class RaggedError(InputError):
     """The rows differ in length."""
 
 
-def read_rows(path: Source, triples: bool = False) -> Table:
+def read_rows(path: Source, triples: bool = False, choices: Choices | None = None) -> Table:
     """A file of ``triples`` has no comments, and no quoting if tabs or spaces separate it."""
+    choices = choices or Choices()
     if isinstance(path, InMemory) or is_typed(path):
-        return read_typed(path)
-    return as_rows(path, read_lines(path), triples)
+        return read_typed(path, choices)
+    return as_rows(path, read_lines(path, choices.encoding), choices, triples)
 
 
-def as_rows(path: Path, lines: pl.DataFrame, triples: bool = False) -> Table:
+def as_rows(path: Path, lines: pl.DataFrame, choices: Choices, triples: bool = False) -> Table:
     if not triples and len(lines) and lines["text"].head(9).str.contains(r"^\d+::.*::").all():
         lines = lines.with_columns(_TEXT.str.replace_all("::", "\t", literal=True))  # MovieLens
     dialect = find_dialect(_sample(path, lines["text"], triples), triples)
@@ -55,24 +50,20 @@ def as_rows(path: Path, lines: pl.DataFrame, triples: bool = False) -> Table:
                 f"first at line {inner[0]}; an id in quotes never starts one."
             )
         lines = _brackets_quoted(lines.filter(~is_comment), separator)
-    if separator == " ":
-        lines = lines.with_columns(text=single_spaced(lines["text"], dialect.quoted))
-    quoted = dialect.quoted and lines["text"].str.contains('"', literal=True).any()
-    if quoted:
-        lines = as_records(path, lines, separator)
-
-    top, body = _part_titles(path, lines, Dialect(separator, width, quoted))
-    widths = count_cells(top["text"], separator, quoted)
-    narrow = split(top, separator, width, quoted).rows() if len(top) else []
+    records = split(path, lines, separator, dialect.quoted)
+    top, body = _part_titles(path, records, width)
+    cells = body["cells"].list.head(width).list.to_struct(fields=list(map(str, range(width))))
+    last_title = lines.filter(pl.col("line").is_in(top["line"].tail(1).implode()))["text"]
     table = Table(
         path,
         None,
-        split(body, separator, width, quoted),
+        cells.struct.unnest().select(pl.all().str.strip_chars()),
         body["line"],
-        titles=[(top["line"][i], list(row[: widths[i]])) for i, row in enumerate(narrow)],
-        has_quoted_title=top["text"].tail(1).str.contains('^".*"$').any(),
+        titles=[(line, [cell.strip() for cell in row]) for line, row in top.rows()],
+        has_quoted_title=last_title.str.contains('^".*"$').any(),
         comments=comments,
         notes=notes,
+        choices=choices,
     )
     table.check_field_lengths()
     return table
@@ -85,9 +76,9 @@ def _sample(path: Path, text: pl.Series, triples: bool) -> pl.Series:
         text = rest if len(rest) or comment == REMARK else text
     if text.is_empty():
         raise InputError(f"{path} is empty")
-    text = text.head(_SAMPLE_LINES)
+    text = text.head(_SAMPLE_LINES).str.replace_all(r'\\"[^"]*\\"', "")
     # The further lines of a quoted cell say nothing of the separator.
-    joined = text.str.join("\n").str.replace_all(r'(?m)(^|[,;\t|])"(?:[^"]|"")*"', '${1}""')
+    joined = text.str.join("\n").str.replace_all(f"(?m)(^|[,;\t|]){QUOTED}", '${1}""')
     return text if triples else joined.str.split("\n")[0]
 
 
@@ -105,21 +96,19 @@ def _brackets_quoted(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
 
 
 def _part_titles(
-    path: Path, lines: pl.DataFrame, dialect: Dialect
+    path: Path, records: pl.DataFrame, width: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Narrow rows at the top, and the others, which must be equally wide."""
-    separator, width, quoted = dialect.separator, dialect.width, dialect.quoted
-    nothing = rf"(?:\s|{re.escape(separator)}" + ('|"")' if quoted else ")")
-    lines = lines.filter(~_TEXT.str.contains(f"^{nothing}*$"))
-    widths = count_cells(lines["text"], separator, quoted)
-    start = min((widths >= width).arg_max() or 0, _MAX_TITLES)
-    misfits = lines.with_columns(width=widths).slice(start).filter(pl.col("width") != width)
-    filled = count_cells(misfits["text"].str.replace(f"{nothing}*$", ""), separator, quoted)
-    for line, text, found in misfits.filter((misfits["width"] < width) | (filled > width))[
-        :1
-    ].rows():
-        problem = f"found {found} fields where other rows have {width}"
-        if len(text) > MAX_FIELD * found:
+    cells, widths = pl.col("cells").list, pl.col("cells").list.len()
+    if not records.select(cells.first().str.contains(r"\S").all()).item():
+        records = records.filter(cells.join("").str.contains(r"\S"))
+    start = min(records.select((widths >= width).arg_max()).item() or 0, _MAX_TITLES)
+    misfits = records[start:].filter(widths != width)
+    for line, row in misfits.filter(
+        (widths < width) | cells.slice(width).list.join("").str.contains(r"\S")
+    )[:1].rows():
+        problem = f"found {len(row)} fields where other rows have {width}"
+        if max(map(len, row)) > MAX_FIELD:
             problem = f"a field is longer than the limit of {MAX_FIELD:,} characters"
         raise RaggedError(f"{path}, line {line}: {problem}")
-    return lines[:start], lines[start:]
+    return records[:start], records[start:]

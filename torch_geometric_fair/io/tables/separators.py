@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from torch_geometric_fair.io.tables.splitting import count_cells, single_spaced
+from torch_geometric_fair.io.tables.splitting import count_cells
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 # networkx ends an edge with a dict, and a vector may be an unquoted list.
@@ -22,6 +22,8 @@ class Dialect:
 
 def find_dialect(sample: pl.Series, triples: bool) -> Dialect:
     """The separator that cuts the most lines into the same number of cells."""
+    if sample.str.contains(r'^"[^"]*"( +("[^"]*"|[^\s",;|]+))+$').all():  # as R writes
+        return _try(sample, " ", triples)
     if not triples:
         sample = sample.str.replace(rf"([\t;,| ]){BRACKETS}", "${1}x")
     found = {each: _try(sample, each, triples) for each in _SEPARATORS}
@@ -51,8 +53,6 @@ def _try(sample: pl.Series, separator: str, triples: bool) -> Dialect:
     quoted = True
     if triples and separator in "\t ":
         quoted = sample.str.contains(r'^\s*(("[^"]*"|[\d.]+)(\s+|$))+$').all()
-    if separator == " ":
-        sample = single_spaced(sample, quoted)
     # Counted from the end, so that the body wins a tie with a title.
     widths = Counter(count_cells(sample, separator, quoted).reverse())
     width, fitting = widths.most_common(1)[0]

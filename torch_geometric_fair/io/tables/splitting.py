@@ -1,6 +1,6 @@
-"""Lines to cells. polars splits and unquotes; this adds line numbers and allows stray quotes."""
+"""Lines to cells. polars splits them, and Python's reader does where quotes hide a separator."""
 
-import io
+import csv
 import re
 from pathlib import Path
 
@@ -11,16 +11,15 @@ from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_file_fits
 
 MAX_LINE = 2**22
-_QUOTED = r'"(?:[^"]|"")*"'
-_STRAY = "\x1f"  # stands in for the quote of 5'11", which polars refuses
+QUOTED = r'"(?:[^"]|"")*"'
 
 
-def read_lines(path: Path) -> pl.DataFrame:
+def read_lines(path: Path, encoding: str | None = None) -> pl.DataFrame:
     """The columns ``line`` and ``text``, without blank lines."""
     pieces, size, count = [pl.Series("text", [], pl.String)], 0, 0
-    with open_text(path) as file:
+    with open_text(path, encoding) as file:
         while piece := file.read(MAX_LINE) + file.readline(MAX_LINE + 1):
-            pieces.append(_lines_of(pl.Series([piece.removesuffix("\n")])))
+            pieces.append(pl.Series([piece.removesuffix("\n")]).str.split("\n")[0])
             size, count = size + len(piece), count + len(pieces[-1])
             if len(pieces[-1][-1]) > MAX_LINE:
                 raise InputError(f"{path}, line {count}: the limit is {MAX_LINE:,} characters")
@@ -29,67 +28,56 @@ def read_lines(path: Path) -> pl.DataFrame:
     return lines.filter(pl.col("text").str.contains(r"\S"))
 
 
+def single_spaced(text: pl.Series, separator: str) -> pl.Series:
+    """Any run of spaces and tabs separates two cells, unless it is in quotes."""
+    if separator != " " or not text.str.contains(r"\t|  |^ | $").any():
+        return text
+    return text.str.replace_all(rf"({QUOTED}|[^ \t]+)[ \t]*", "${1} ").str.strip_chars()
+
+
 def count_cells(text: pl.Series, separator: str, quoted: bool) -> pl.Series:
-    if quoted and text.str.contains('"', literal=True).any():
-        text = text.str.replace_all(rf"(^|{re.escape(separator)}) *{_QUOTED}", '${1}"')
+    text = single_spaced(text, separator)
+    text = (
+        text.str.replace_all(rf"(^|{re.escape(separator)}) *{QUOTED}", "${1}") if quoted else text
+    )
     return text.str.count_matches(separator, literal=True) + 1
 
 
-def single_spaced(text: pl.Series, quoted: bool) -> pl.Series:
-    """Any run of spaces and tabs separates two cells."""
-    if not text.str.contains(r"\t|  |^ | $").any():
-        return text
+def split(path: Path, lines: pl.DataFrame, separator: str, quoted: bool) -> pl.DataFrame:
+    """The columns ``line`` and ``cells``, with a list for each record."""
+    text, cell = single_spaced(lines["text"], separator), pl.element().str.strip_chars()
+    cells = text.str.split(separator)
     if quoted and text.str.contains('"', literal=True).any():
-        return text.str.replace_all(rf"({_QUOTED}|[^ \t]+)[ \t]*", "${1} ").str.strip_chars()
-    return text.str.replace_all(r"[ \t]+", " ").str.strip_chars()
+        is_whole = cell.str.contains(f"^{QUOTED}$")
+        is_cut = cells.list.eval(cell.str.starts_with('"') & ~is_whole).list.any()
+        widths = cells.list.len().slice(is_cut.arg_max() or 0)
+        if is_cut.any() and not (
+            separator == "\t" and (widths == cells.list.len().mode().max()).all()
+        ):
+            return _by_the_rules(path, lines["line"], text, separator)
+        inside = cell.str.slice(1).str.head(-1).str.replace_all('""', '"', literal=True)
+        cells = cells.list.eval(pl.when(is_whole).then(inside).otherwise(cell))
+    return pl.DataFrame({"line": lines["line"], "cells": cells})
 
 
-def as_records(path: Path, lines: pl.DataFrame, separator: str) -> pl.DataFrame:
-    """Joins the lines of a quoted cell, and leaves no quote but those round cells."""
+def _by_the_rules(path: Path, numbers: pl.Series, text: pl.Series, separator: str) -> pl.DataFrame:
+    """A record goes on over several lines only if its quoting is flawless, and hides no tab."""
     sep = re.escape(separator)
-    cell = rf'(?:{_QUOTED}|[^"{sep}]*)'
-    is_regular = pl.col("text").str.contains(rf"^{cell}(?:{sep}{cell})*$")
-    if lines.select(is_regular.all()).item():
-        return lines
-    padding = "" if separator == " " else " *"
-    text = (
-        lines["text"]
-        .str.join("\n")
-        .str.replace_all(rf'(?m)(^|{sep}){padding}({_QUOTED}){padding}|"', "${1}${2}" + _STRAY)
-        .str.replace_all(f'"{_STRAY}', '"', literal=True)
-    )
-    quotes = pl.col("text").str.count_matches('"', literal=True)
-    record = ((quotes.cum_sum() - quotes) % 2 == 0).cum_sum().alias("record")
-    records = (
-        lines.with_columns(text=_lines_of(text))
-        .group_by(record, maintain_order=True)
-        .agg(pl.col("line").first(), pl.col("text"))
-        .select("line", pl.col("text").list.join("\n"))
-    )
-    is_open = pl.col("text").str.replace_all(_QUOTED, "x").str.contains(rf"(^|{sep}) *{_STRAY}")
-    broken = records.filter(is_open | ~is_regular)
-    if len(broken):
-        raise InputError(f"{path}, line {broken['line'][0]}: the quoting is broken")
+    regular = rf'^(?:(?: *{QUOTED} *|(?:[^"\n{sep}][^\n{sep}]*)?)(?:{sep}|$))*$'
+    escaped = text.str.replace_all('\\"', '""', literal=True)  # as R and MySQL write a quote
+    text = text.zip_with(text.str.contains(regular) | ~escaped.str.contains(regular), escaped)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    reader = csv.reader(text + "\n", delimiter=separator, skipinitialspace=True)
+    rows, starts = [], [0]
+    for row in reader:
+        rows.append(row)
+        starts.append(reader.line_num)
+    records = pl.DataFrame({"line": numbers.gather(starts[:-1]), "cells": rows})
+    for place in records["cells"].list.join("").str.contains("\n").arg_true():
+        hides_tab = any("\t" in cell and "\n" in cell for cell in rows[place])
+        if (
+            hides_tab
+            or not text[starts[place] : starts[place + 1]].str.join("\n").str.contains(regular)[0]
+        ):
+            raise InputError(f"{path}, line {numbers[starts[place]]}: the quoting is broken")
     return records
-
-
-def split(records: pl.DataFrame, separator: str, width: int, quoted: bool) -> pl.DataFrame:
-    """``width`` columns of stripped text."""
-    buffer = io.BytesIO()
-    buffer.write((separator.join(["line", *map(str, range(width))]) + "\n").encode())
-    records.write_csv(buffer, include_header=False, separator=separator, quote_style="never")
-    cells = pl.read_csv(
-        buffer.getvalue(),
-        separator=separator,
-        quote_char='"' if quoted else None,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-    ).drop("line")
-    tidy = pl.all().fill_null("").str.strip_chars()
-    if quoted and records["text"].str.contains(_STRAY, literal=True).any():
-        tidy = tidy.str.replace_all(_STRAY, '"', literal=True)
-    return cells.select(tidy)
-
-
-def _lines_of(text: pl.Series) -> pl.Series:
-    return text.str.split("\n")[0].alias("text")

@@ -1,16 +1,25 @@
 """Cells of text, with their columns by name or number."""
 
 import re
+import shlex
+from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
 
 import polars as pl
 
-from torch_geometric_fair.io.tables.names import is_index_name, without_type
+from torch_geometric_fair.io.ids import unified
+from torch_geometric_fair.io.tables.choices import Choices
+from torch_geometric_fair.io.tables.names import is_index_name, loose, without_type
+from torch_geometric_fair.io.unpacking import format_suffix
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.lazy import lazy_property
 from torch_geometric_fair.utils.sources import Source
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?", "unknown")
+TYPED_FILES = (".parquet", ".pq", ".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_FIELD = 131_072
 MAX_NUMBER = 1e30  # sums of these still fit a float32
 # Three zeros could be thousands.
@@ -18,8 +27,8 @@ _FLOAT_ENDING = r"[.,](0{1,2}|0{4,})|([.,]\d+)?[eE]\+\d+"
 
 
 def is_typed(source: Path) -> bool:
-    """Whether it has named columns with types, and so needs no splitting."""
-    return source.suffix.lower() in (".parquet", ".pq")
+    """Whether a library gives its cells, so that they need no splitting."""
+    return format_suffix(source) in TYPED_FILES
 
 
 def parse_numbers(column: pl.Series) -> pl.Series:
@@ -53,6 +62,7 @@ class Table:
     lists: dict[str, pl.Series] = field(default_factory=dict)  # Parquet's columns of lists
     index: tuple[int, ...] = ()  # the columns that Parquet declares to be pandas' index
     notes: list[str] = field(default_factory=list)
+    choices: Choices = field(default_factory=Choices)
 
     @property
     def width(self) -> int:
@@ -70,7 +80,47 @@ class Table:
         return f"{self.path}, {self.unit} {self.lines[row]}"
 
     def title(self, column: int) -> str:
-        return (self.names and self.names[column]) or f"column {column + 1}"
+        return (self.names and self._titles[column]) or f"column {column + 1}"
+
+    @lazy_property
+    def _titles(self) -> list[str]:
+        """Columns that share a name, and differ, are numbered."""
+        names = self.names or []
+        counts = Counter(name for column, name in enumerate(names) if not self.is_repeat(column))
+        places = {name: count(1) for name in counts}
+        return [f"{n} ({next(places[n])})" if n and counts[n] > 1 else n for n in names]
+
+    @lazy_property
+    def _first_of(self) -> dict[str, int]:
+        return {name: column for column, name in reversed([*enumerate(self.names or [])])}
+
+    def is_repeat(self, column: int) -> bool:
+        """Whether an earlier column has the same name and the same cells."""
+        first = self._first_of[self.names[column]] if self.names else column
+        return first != column and self.column(first).equals(self.column(column))
+
+    def declared(self, column: int) -> str | None:
+        """Its ``--column-type``."""
+        return self._declared.get(column)
+
+    @lazy_property
+    def _declared(self) -> dict[int, str]:
+        found = {}
+        for key, kind in self.choices.types.items():
+            name = key.removeprefix(f"{self.path.name}:")
+            if name != key or self.path == self.choices.main or not key.lstrip("@").isdecimal():
+                with suppress(InputError):  # it is in another table
+                    found[self.find(name)] = kind
+                    self.choices.found.add(key)
+        return found
+
+    def key(self, column: int) -> str:
+        """What a user types to name this column in ``--column-type``."""
+        if self.names and self.names[column]:
+            return shlex.quote(self.title(column))
+        return shlex.quote(
+            f"{self.path.name}:" * (self.path != self.choices.main) + self.number(column)
+        )
 
     def listed(self, columns: list[int]) -> str:
         return ", ".join(map(self.title, columns[:20])) + (", ..." if len(columns) > 20 else "")
@@ -98,9 +148,10 @@ class Table:
 
     def find(self, wanted: str) -> int:
         """A column by its name, in any letter case, or else by its number, counted from 1."""
-        for fold in (str, str.casefold, lambda name: without_type(name).casefold()):
-            name = fold(wanted.strip())
-            hits = [i for i, each in enumerate(self.names or []) if fold(each) == name]
+        plain = list(map(loose, [wanted, *(self.names or [])]))
+        for forms in ([wanted.strip(), *self._titles], plain, list(map(without_type, plain))):
+            name = forms[0]
+            hits = [i for i, each in enumerate(forms[1:]) if each == name and not self.is_repeat(i)]
             if len(hits) > 1 and name:
                 raise InputError(f"{self.path} has several columns {wanted!r}; give a number")
             if hits and name:
@@ -126,7 +177,26 @@ class Table:
 
     def ids(self, *columns: int) -> list[pl.Series]:
         """Ids are opaque text, unless all are whole numbers and some are written as floats."""
-        return [whole_floats_as_integers(self.text(column)) for column in columns]
+        ids = unified(pl.concat(whole_floats_as_integers(self.text(column)) for column in columns))
+        return [
+            ids.slice(place * len(self.cells), len(self.cells)) for place in range(len(columns))
+        ]
+
+    def with_ids(self, *columns: int) -> "Table":
+        """Without the rows that lack one, which a note counts."""
+        is_named = self.cells.select(pl.all_horizontal(pl.nth(columns) != "")).to_series()
+        return self.skipping(~is_named, f"have no {' or no '.join(map(self.title, columns))}")
+
+    def skipping(self, rows: pl.Series, reason: str) -> "Table":
+        if not rows.any():
+            return self
+        if rows.all():
+            raise InputError(f"{self.path}: all rows {reason}")
+        note = (
+            f"{self.path.name}: {rows.sum():,} rows {reason}, and are skipped; the first is "
+            f"{self.unit} {self.lines.filter(rows)[0]}."
+        )
+        return replace(self.filter(~rows), notes=[*self.notes, note])
 
     def numbers(self, column: int, known: pl.Series | None = None) -> pl.Series:
         """Finite numbers, and null outside ``known``."""

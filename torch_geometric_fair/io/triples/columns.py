@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from torch_geometric_fair.io.tables.columns import show
 from torch_geometric_fair.io.tables.header import (
     MAX_TITLE_ROWS,
     Clues,
@@ -14,7 +15,7 @@ from torch_geometric_fair.io.tables.header import (
     with_header,
     without_header,
 )
-from torch_geometric_fair.io.tables.names import plain_name
+from torch_geometric_fair.io.tables.names import LABEL, plain_name
 from torch_geometric_fair.io.tables.table import Table, holds_numbers, parse_numbers
 from torch_geometric_fair.utils.errors import InputError
 
@@ -55,6 +56,29 @@ def settle_triples_header(
     if is_header is None and (table.width == 3 or all(columns)):
         raise doubt(rest)
     return _noted(table, start) if is_header else without_header(table, header)
+
+
+def without_false_triples(table: Table, columns: Columns) -> Table:
+    """Sets for triple classification mark each row 1, or else -1 or 0. That column is emptied."""
+    taken = {*_by_name(table.names or []), *(table.find(name) for name in columns if name)}
+    spare = [each for each in table.content() if each not in taken and not table.declared(each)]
+    for column in (spare if table.names or any(columns) else spare[3:]) if table.width > 3 else ():
+        text = table.column(column).str.to_lowercase()
+        is_true = text.is_in(["1", "+1", "1.0", "true"])
+        if (
+            not (is_true | text.is_in(["-1", "0", "-1.0", "0.0", "false"])).all()
+            or not is_true.any()
+        ):
+            continue
+        if not is_true.all() and table.names and plain_name(table.names[column]) not in LABEL:
+            raise InputError(
+                f"{table.path}: {table.title(column)} may mark triples that are false; drop such "
+                f"rows, or pass --column-type {table.key(column)}=ignore"
+            )
+        show(table, {column: ("true or false", "yes-no", 0)})
+        table = table.skipping(~is_true, f"are marked as false in {table.title(column)}")
+        return replace(table, cells=table.cells.with_columns(pl.nth(column).str.head(0)))
+    return table
 
 
 def find_triple_columns(table: Table, columns: Columns) -> list[int]:

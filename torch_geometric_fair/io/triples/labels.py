@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.tables.header import Clues, HeaderChoice, settle_header
 from torch_geometric_fair.io.tables.rows import read_rows
 from torch_geometric_fair.io.text import open_text
@@ -16,7 +17,7 @@ from torch_geometric_fair.utils.sources import InMemory, Source
 _LABEL_COLUMNS = ("label", "name", "title")
 
 
-def read_labels(paths: Sequence[Source], names: Sequence[str]) -> dict[str, str]:
+def read_labels(paths: Sequence[Source], names: Sequence[str], choices: Choices) -> dict[str, str]:
     """The labels of those ``names`` that have one. The first file that has one counts."""
     labels: dict[str, str] = {}
     known = set(names)
@@ -26,7 +27,7 @@ def read_labels(paths: Sequence[Source], names: Sequence[str]) -> dict[str, str]
         elif isinstance(path, Path) and path.name.lower().removesuffix(".gz").endswith(".json"):
             pairs = _from_json(path)
         else:
-            pairs = _from_table(path, pl.Series(list(known)))
+            pairs = _from_table(path, pl.Series(list(known)), choices)
         found = {name: " ".join(text.split()) for name, text in pairs if name in known and text}
         if not found:
             raise InputError(f"{path} labels no entity or relation of the graph")
@@ -47,9 +48,9 @@ def _from_json(path: Path) -> list[tuple[str, str]]:
     return [(name, label) for name, label in pairs if isinstance(label, str)]
 
 
-def _from_table(path: Source, known: pl.Series) -> list[tuple[str, str]]:
+def _from_table(path: Source, known: pl.Series, choices: Choices) -> list[tuple[str, str]]:
     """A first row that holds a known name is no header."""
-    table = read_rows(path, triples=True)
+    table = read_rows(path, True, choices)
     has_header = not known.is_in(table.cells.row(0) if len(table.cells) else []).any()
     table = settle_header(table, HeaderChoice(has_header), Clues(wanted=_LABEL_COLUMNS))
     columns = table.content()

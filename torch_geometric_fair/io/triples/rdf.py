@@ -12,6 +12,7 @@ from torch_geometric_fair.io.unpacking import BLOCK_BYTES, format_suffix, open_u
 from torch_geometric_fair.utils.errors import InputError
 
 _SYNTAXES = {".nt": pyoxigraph.RdfFormat.N_TRIPLES, ".ttl": pyoxigraph.RdfFormat.TURTLE}
+_BASE = "relative:/"  # the same for every file, and taken off again
 _MAX_DEPTH, _MAX_LINE_BYTES = 1000, 64 * 2**20
 _STEPS = dict.fromkeys((b"[", b"(", b"{", b"<<"), 1) | dict.fromkeys((b"]", b")", b"}", b">>"), -1)
 _LONG_QUOTES = (b'"""', b"'''")
@@ -42,7 +43,7 @@ def read_rdf(path: Path) -> tuple[pl.DataFrame, int]:
 
     def name(term: object) -> str:
         if isinstance(term, pyoxigraph.NamedNode):
-            return term.value
+            return term.value.removeprefix(_BASE)
         if not isinstance(term, pyoxigraph.BlankNode):
             raise InputError(f"{path} has a triple inside a triple, which cannot be embedded")
         # The parser gives a node without a label a random one of about 32 digits.
@@ -54,12 +55,12 @@ def read_rdf(path: Path) -> tuple[pl.DataFrame, int]:
         _check_nesting(path, file, is_turtle)
     with open_unpacked(path) as file:
         try:
-            for quad in pyoxigraph.parse(file, syntax):
+            for quad in pyoxigraph.parse(file, syntax, base_iri=_BASE if is_turtle else None):
                 tail = quad.object
                 if isinstance(tail, pyoxigraph.Literal):
                     literals += 1
                 else:
-                    rows.append((name(quad.subject), quad.predicate.value, name(tail)))
+                    rows.append((name(quad.subject), name(quad.predicate), name(tail)))
         except SyntaxError as error:
             reason = " ".join(error.msg[:300].split())
             raise InputError(f"{path}, line {error.lineno}: {reason}") from error

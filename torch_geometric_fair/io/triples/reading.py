@@ -5,6 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
+from torch_geometric_fair.io.tables.choices import Choices
+from torch_geometric_fair.io.tables.columns import show
 from torch_geometric_fair.io.tables.neo4j import apoc_rows
 from torch_geometric_fair.io.tables.rows import read_rows
 from torch_geometric_fair.io.tables.table import Table
@@ -12,6 +14,7 @@ from torch_geometric_fair.io.triples.columns import (
     Columns,
     find_triple_columns,
     settle_triples_header,
+    without_false_triples,
 )
 from torch_geometric_fair.io.triples.rdf import is_rdf, read_rdf
 from torch_geometric_fair.utils.errors import InputError
@@ -41,6 +44,7 @@ def read_triples(
     header: bool | None = None,
     columns: Columns = (None, None, None),
     relations: pl.Series | None = None,
+    choices: Choices | None = None,
 ) -> NamedTriples:
     """The ``relations`` of another split help to tell a first row from a header."""
     if isinstance(path, Path):
@@ -52,7 +56,9 @@ def read_triples(
         if path.name.lower().removesuffix(".gz").endswith("2id.txt"):
             raise InputError(f"{path} is part of an OpenKE folder; give the folder instead")
 
-    table = settle_triples_header(_unquoted(read_rows(path, True)), header, columns, relations)
+    table = settle_triples_header(
+        _unquoted(read_rows(path, True, choices)), header, columns, relations
+    )
     if table.names is None and table.titles:
         line, row = table.titles[0]
         raise InputError(
@@ -62,10 +68,12 @@ def read_triples(
     table = apoc_rows(table, relationships=True)
     if table.cells.is_empty():
         return NamedTriples(pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.String)))
+    table = without_false_triples(table, columns)
     order = find_triple_columns(table, columns)
-    chosen = replace(table, names=list(COLUMNS), cells=table.cells[:, order])
+    show(table, {number: (role, "id", 0) for number, role in zip(order, COLUMNS, strict=True)})
+    chosen = replace(table, names=list(COLUMNS), cells=table.cells[:, order]).with_ids(0, 1, 2)
     names = pl.DataFrame({name: chosen.text(number) for number, name in enumerate(COLUMNS)})
-    return NamedTriples(names, table.notes, columns=table.listed(order))
+    return NamedTriples(names, chosen.notes, columns=table.listed(order))
 
 
 def _unquoted(table: Table) -> Table:

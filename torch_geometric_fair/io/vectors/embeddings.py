@@ -52,6 +52,6 @@ def _read(spec: EmbeddingsSpec) -> Embeddings:
         return Embeddings(*read_npz(path))
     if format_suffix(path) == ".npy":
         return Embeddings(None, read_npy(path))
-    is_table = is_typed(path) or spec.header.forced is not None
+    is_table = is_typed(path) or spec.header.forced is not None or spec.choices.encoding
     vectors = None if is_table else read_word2vec(path)
     return read_embedding_table(spec) if vectors is None else Embeddings(*vectors)

@@ -44,7 +44,7 @@ def list_metrics(
     if own is not None:
         found["groups"] = scores_by_group(recall, ndcg, own)
     if shown is not None:
-        found["exposure"] = exposure(targets, shown)
+        found["exposure"] = exposure(targets, dict(shown.members()))
     if own is not None and shown is not None and own.labels and shown.labels:
         found["same_group"] = same_group(targets, own, shown)
     return found
@@ -89,14 +89,18 @@ def coverage(targets: np.ndarray, num_targets: int) -> float:
     return len(np.unique(targets[targets >= 0])) / num_targets
 
 
-def exposure(targets: np.ndarray, groups: Groups) -> dict[Any, dict[str, float]]:
-    shown = np.where(targets >= 0, groups.codes[targets], -1)
-    attention = np.broadcast_to(_attention(targets.shape[1]), targets.shape)
-    totals = np.bincount(shown[shown >= 0], attention[shown >= 0], len(groups.labels))
-    shares, neutral = totals / (totals.sum() or 1), groups.sizes / groups.sizes.sum()
+def exposure(targets: np.ndarray, groups: dict[Any, np.ndarray]) -> dict[Any, dict[str, float]]:
+    """Each group is a mask of the targets. Shares are of what goes to the members of any."""
+    attention = np.broadcast_to(_attention(targets.shape[1]), targets.shape)[targets >= 0]
+    is_member = np.any(list(groups.values()), axis=0)
+    totals = np.bincount(targets[targets >= 0], attention, is_member.size)
+    whole = totals[is_member].sum() or 1
     return {
-        label: {"share": float(share), "neutral": float(size)}
-        for label, share, size in zip(groups.labels, shares, neutral, strict=True)
+        label: {
+            "share": float(totals[mask].sum() / whole),
+            "neutral": float(mask.sum() / is_member.sum()),
+        }
+        for label, mask in groups.items()
     }
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import torch
+from torch import Tensor
 from torch_geometric.data import Data
 
 from torch_geometric_fair.audit.decisions.method_comparison import comparison_of, results_of
@@ -13,7 +15,7 @@ from torch_geometric_fair.audit.decisions.proxies import find_proxies
 from torch_geometric_fair.audit.decisions.scoring import Judge, decisions
 from torch_geometric_fair.audit.decisions.splits import SPLITS, check_masks, random_masks
 from torch_geometric_fair.audit.decisions.trials import Trials, equalized
-from torch_geometric_fair.inputs.people import People, as_x
+from torch_geometric_fair.inputs.people import People
 from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.lightning.links.spectral_start import spectral_start
 from torch_geometric_fair.metadata.groups import Groups, intersections
@@ -23,37 +25,38 @@ from torch_geometric_fair.pipelines.classification.report import decision_report
 from torch_geometric_fair.pipelines.result import Result
 from torch_geometric_fair.settings.classify import BLIND_METHODS, ClassifySettings
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.memory import check_memory
 from torch_geometric_fair.utils.pairs import as_pairs
 
-_STRUCTURE_DIM, _GIVEAWAY = 32, 0.99
+_STRUCTURE_DIM = 32
+_BYTES_PER_NODE, _BYTES_PER_EDGE, _BYTES_PER_INPUT = 2500, 55, 40
 
 
 def classify(people: People, settings: ClassifySettings, fitter: Fitter) -> Result:
-    if people.model:
+    if people.model or people.labels is None:
         return _apply(people.model, people)
-    asked, notes, seed = people.inputs, people.nodes.notes, settings.seed
-    labels, attributes = people.labels(), people.groups()
+    labels, attributes, notes, seed = people.labels, people.groups, [*people.notes], settings.seed
     y, groups = labels.codes, intersections(list(attributes.values()))
-    masks = (
-        people.masks(asked.split_column)
-        if asked.split_column
-        else random_masks(y, groups.codes, seed)
-    )
+    masks = people.masks or random_masks(y, groups.codes, seed)
     masks = [mask & (y >= 0) for mask in masks]
     check_masks(y, masks, labels.labels)
     if settings.method == "equalize" and len(labels.labels) != 2:
         raise InputError(f"equalize needs two classes, and there are {len(labels.labels)}")
 
-    features = people.find_features()
-    columns = _screened(people.encode(features, trains=True), labels, attributes, notes)
-    features = [each for each in features if each.name in columns]
+    features, columns = people.features.fitted, dict(people.features.values)
     if not features:
         notes.append("The table has no features, so the model learns from the graph's structure.")
         pairs = as_pairs(people.edge_index, (len(y), len(y)))
         columns = {
             "the structure": 4 * spectral_start(pairs, True, _STRUCTURE_DIM, seed)[0].numpy()
         }
-    data = Data(x=as_x(columns), edge_index=people.edge_index)
+    data = Data(x=_as_x(columns), edge_index=people.edge_index)
+    needed = (
+        _BYTES_PER_INPUT * data.x.numel()
+        + _BYTES_PER_NODE * len(y)
+        + _BYTES_PER_EDGE * data.num_edges
+    )
+    check_memory("this job", needed, "leave some features out with --ignore")
     notes.append(f"{len(features)} columns are features, and give {data.num_features} inputs.")
     notes += _on_groups_without_positives(labels, groups)
     judge = Judge(y, labels.labels, attributes, masks[1], masks[2], settings.criterion)
@@ -67,7 +70,9 @@ def classify(people: People, settings: ClassifySettings, fitter: Fitter) -> Resu
     method = next(name for name, each in fitted.items() if each is best)
     fitted |= {"mlp": trials.without_graph(), "constant": trials.constant()}
 
-    model = DecisionModel(method, labels.labels, features, best.weights, best.equalizer)
+    model = DecisionModel(
+        method, labels.labels, features, best.weights, best.equalizer, people.groupings
+    )
     nearby = neighbour_means(data.x, data.edge_index).numpy()
     columns |= {"all features together": data.x.numpy(), "the neighbours' features": nearby}
     proxies = {name: find_proxies(columns, each, seed) for name, each in attributes.items()}
@@ -80,44 +85,21 @@ def classify(people: People, settings: ClassifySettings, fitter: Fitter) -> Resu
 
 
 def _apply(model: DecisionModel, people: People) -> Result:
-    attributes, name = people.groups(), people.inputs.from_
-    if not model.features:
-        raise InputError(f"{name} learned from one graph's structure alone; train it anew")
-    if model.equalizer and not attributes:
-        raise InputError(f"{name} equalises its scores by group, so it needs --sensitive")
-    data = Data(x=as_x(people.encode(model.features)), edge_index=people.edge_index)
+    attributes = people.groups
+    data = Data(x=_as_x(people.features.values), edge_index=people.edge_index)
     probabilities, everyone = probabilities_of(model, data), np.full(len(data.x), True)
     if model.equalizer:
         probabilities = equalized(model.equalizer, probabilities, attributes)
     judge = Judge(np.full(len(data.x), -1), model.classes, attributes, ~everyone, ~everyone, "")
-    gaps = judge.gaps(probabilities, everyone) if attributes else None
-    settings = {"criterion": "statistical_parity", "model": name and name.name}
+    vary = attributes and all(np.count_nonzero(each.sizes) > 1 for each in attributes.values())
+    gaps = judge.gaps(probabilities, everyone) if vary else None
+    settings = {"criterion": "statistical_parity"}
     table = _predictions(people, probabilities, model.classes, np.full(len(data.x), "unlabelled"))
-    return Result(decision_report(model, gaps, settings, people.nodes.notes), predictions=table)
+    return Result(decision_report(model, gaps, settings, people.notes), predictions=table)
 
 
-def _screened(
-    columns: dict[str, np.ndarray], labels: Groups, attributes: dict[str, Groups], notes: list[str]
-) -> dict[str, np.ndarray]:
-    """Refuses a copy of the label, and drops one of an attribute."""
-    kept = {}
-    for name, values in columns.items():
-        if labels.is_recoded_in(values):
-            raise InputError(
-                f"the feature “{name}” is the label in another form, so nothing would be "
-                f"learned; pass --ignore {name!r}"
-            )
-        if copied := [title for title, each in attributes.items() if each.is_recoded_in(values)]:
-            notes.append(f"“{name}” is “{copied[0]}” in another form, so it is no feature either.")
-        else:
-            kept[name] = values
-    for found in find_proxies({n: x for n, x in kept.items() if x.shape[1] <= 2}, labels, 0):
-        if found["auc"] >= _GIVEAWAY:
-            notes.append(
-                f"Warning: “{found['feature']}” gives the label away (AUC {found['auc']:.3f}). "
-                "If it is known only after the outcome, leave it out with --ignore."
-            )
-    return kept
+def _as_x(columns: dict[str, np.ndarray]) -> Tensor:
+    return torch.from_numpy(np.hstack(list(columns.values())))
 
 
 def _on_groups_without_positives(labels: Groups, groups: Groups) -> list[str]:
@@ -139,5 +121,5 @@ def _predictions(
         numbers = names.cast(kind, strict=False)
         names = numbers if numbers.cast(pl.String).to_list() == classes else names
     score = probabilities[:, 1] if len(classes) == 2 else probabilities.max(axis=1)
-    table = {"id": people.nodes.ids, "score": score, "decision": names.gather(decided)}
+    table = {"id": people.ids, "score": score, "decision": names.gather(decided)}
     return pl.DataFrame(table | {"split": splits})

@@ -3,9 +3,10 @@
 The equaliser is private: it lists each group's scores, by which a person's group can be looked up.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,11 +15,12 @@ from torch_geometric.data import Data
 
 from torch_geometric_fair.io.storage.weights import missing_private_file, open_weights, save_weights
 from torch_geometric_fair.metadata.features import Feature
+from torch_geometric_fair.metadata.groups import Grouping
 from torch_geometric_fair.nn import ScoreEqualizer
 from torch_geometric_fair.nn.fairness.classifier import Classifier, SAGELayer
 from torch_geometric_fair.utils.errors import InputError
 
-_FORMAT, _EQUALIZER = 2, "equalizer."
+_FORMAT, _EQUALIZER = 3, "equalizer."
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +33,7 @@ class DecisionModel:
         features: How its columns become inputs. It has none if it learned from the graph alone.
         weights: Those of its GNN.
         equalizer: For the method ``equalize``.
+        groupings: The classes or the cut of each sensitive attribute.
     """
 
     method: str
@@ -38,6 +41,7 @@ class DecisionModel:
     features: list[Feature]
     weights: dict[str, Tensor]
     equalizer: ScoreEqualizer | None
+    groupings: list[Grouping] = field(default_factory=list)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes a safetensors file. An equaliser goes in a private one beside it.
@@ -47,7 +51,12 @@ class DecisionModel:
         """
         private = self.equalizer.state_dict(prefix=_EQUALIZER) if self.equalizer else {}
         features = [asdict(each) for each in self.features]
-        settings = {"method": self.method, "classes": self.classes, "features": features}
+        settings: dict[str, Any] = {
+            "method": self.method,
+            "classes": self.classes,
+            "features": features,
+        }
+        settings["groupings"] = list(map(asdict, self.groupings))
         save_weights(path, "classifier", _FORMAT, self.weights, settings, private)
 
     def __repr__(self) -> str:
@@ -62,7 +71,10 @@ def restored(path: Path, kind: str) -> DecisionModel:
             equalizer.load_state_dict({k.removeprefix(_EQUALIZER): tensors.pop(k) for k in keys})
         features = [Feature(**each) for each in settings["features"]]
         classes = list(map(str, settings["classes"]))
-        model = DecisionModel(str(settings["method"]), classes, features, tensors, equalizer)
+        groupings = [Grouping(**each) for each in settings.get("groupings", [])]
+        model = DecisionModel(
+            str(settings["method"]), classes, features, tensors, equalizer, groupings
+        )
         if features:
             _network(model, sum(len(f.words) if f.words else 1 + f.marks_missing for f in features))
     if missing := missing_private_file(path):

@@ -65,7 +65,7 @@ def embed(graph: Graph, settings: EmbedSettings, fitter: Fitter) -> Result:
 
 def _notes(part: LinkedPart, settings: EmbedSettings) -> list[str]:
     notes, edges = (
-        [*part.edges.notes, *part.graph.nodes.notes, settings.in_words()],
+        [*part.graph.notes, settings.in_words()],
         part.graph.edges,
     )
     filler = "zero" if settings.debias in ("monet", "none") else "the mean of the others"

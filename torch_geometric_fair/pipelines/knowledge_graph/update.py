@@ -18,7 +18,7 @@ from torch_geometric_fair.settings.kge import KGESettings
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_memory
 from torch_geometric_fair.utils.names import spellings
-from torch_geometric_fair.utils.triples import is_among, renumbered
+from torch_geometric_fair.utils.triples import is_among, renumbered, with_reverses
 
 _REVISING, _REVISING_RATE = 0.1, 0.1  # of the epochs, and of the learning rate
 
@@ -76,6 +76,8 @@ class Earlier:
             if len(parts[split]) == 0:
                 was_held = is_among(read.train, self._facts(read, split))
                 parts[split], is_new = read.train[was_held], is_new & ~was_held
+        groups = torch.from_numpy(with_reverses(read.train.numpy(), read.num_nodes))
+        is_new &= ~torch.isin(groups, groups[~is_new])  # a learned reverse would give it away
         notes: list[str] = []
         if is_new.any():
             new = replace(read, train=read.train[is_new])

@@ -67,8 +67,7 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     counts |= {"best_epoch": trainer.epochs, "validation_ndcg@20": trainer.validation_ndcg}
     covered = f"the lists, and {verdict.covered(counts['sources_without_edges'])}"
     wording = verdict.Wording(covered, remedy=verdict.remedy("recommend", removal))
-    notes = [*data.notes, *ratings.nodes.notes, *ratings.items.notes]
-    notes += _notes(counts, int((~trainer.stages[0]).sum())) + lists.notes(tested)
+    notes = ratings.notes + _notes(counts, int((~trainer.stages[0]).sum())) + lists.notes(tested)
     report = Findings(studies, wording, removal, unknown).report(
         asdict(replace(settings, regularization=trainer.regularization)), notes
     )

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric_fair.audit.lists.study import MOST_SOURCES, ListAuditor, ListStudy, Ranker
 from torch_geometric_fair.inputs.interactions import Ratings
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
-from torch_geometric_fair.metadata.groups import Groups, groups_of
+from torch_geometric_fair.metadata.groups import groups_of
 from torch_geometric_fair.metrics.links import baselines
 from torch_geometric_fair.metrics.links.top_targets import dot_products
 from torch_geometric_fair.mixing.lists import Balance, Balancer
@@ -29,22 +29,18 @@ class Lists:
         seen_in_test = self._train + (with_loops(disliked) if data.is_one_sided else disliked)
         self._liked = self._train + held
 
-        groups, shown = (
-            {each.name: groups_of(each.padded(size)) for each in table.attributes}
-            for table, size in zip((ratings.nodes, ratings.items), data.shape, strict=True)
-        )
-        shown = groups if data.is_one_sided else shown
-        shown = {"popularity": _by_popularity(column_lengths(self._liked))} | shown
-        suggestible = {
-            name: Groups(np.where(final.linked_targets, each.codes, -1), each.labels)
-            for name, each in shown.items()
+        groups = {
+            each.name: groups_of(each.padded(data.shape[0])) for each in ratings.nodes.attributes
         }
+        shown = {name: dict(each.members()) for name, each in groups.items()}
+        shown = shown if data.is_one_sided else ratings.item_groups
+        shown = {"popularity": _by_popularity(column_lengths(self._liked))} | shown
         self.auditor = ListAuditor(
             held if data.test is None else data.pairs(data.test),
             seen_in_test,
             seen_in_test + held,
             groups,
-            {name: each for name, each in suggestible.items() if each.sizes.any()},
+            shown,
             data.is_one_sided,
             settings.top,
             settings.seed,
@@ -118,6 +114,7 @@ class Lists:
         return [note] if hopeless else []
 
 
-def _by_popularity(counts: np.ndarray) -> Groups:
+def _by_popularity(counts: np.ndarray) -> dict[str, np.ndarray]:
     top = np.argsort(-counts, kind="stable")[: -(-np.count_nonzero(counts) // 5)]
-    return Groups(1 - np.isin(np.arange(len(counts)), top), ["top fifth", "the rest"])
+    is_top = np.isin(np.arange(len(counts)), top)
+    return {"top fifth": is_top, "the rest": ~is_top}

@@ -28,16 +28,16 @@ def apply(vectors: Vectors, settings: VectorSettings, fitter: Fitter) -> Result:
     check_ids(vectors.ids, settings.formats)
     with noting_doubts(doubts):
         cleaned = remover.transform(x, auditor.attributes or None).float()
-        if remover.needs_metadata:  # or else the others fare as the audited do
+        is_constant = any(len(each.distinct) < 2 for each in auditor.attributes)
+        auditor.attributes = [] if is_constant else auditor.attributes
+        if remover.needs_metadata and not is_constant:  # or else the others fare as the audited do
             unknown = stand_ins(auditor, x, lambda told: remover.transform(x, told).float())
 
     wording = Wording("embeddings.npz", remedy=f"To leave less, {_TOGETHER}.")
     report = Findings(auditor.compare_filtered(cleaned, x), wording, stand_ins=unknown).report(
         {"method": remover.method} | asdict(settings), [*vectors.notes, *doubts, _KNOWN]
     )
-    unaudited = (
-        f"The vectors went through {name}. They were not audited, which takes --nodes and "
-        "--sensitive."
-    )
+    needed = "people of several groups" if is_constant else "--nodes and --sensitive"
+    unaudited = f"The vectors went through {name}. They were not audited, which takes {needed}."
     sentences = [*doubts, *(report.sentences if auditor.attributes else [unaudited])]
     return Result(replace(report, sentences=sentences), vectors.ids.to_list(), cleaned)
