@@ -23,6 +23,7 @@ from torch_geometric_fair.metrics.probes.all_rows import neighbour_votes
 from torch_geometric_fair.metrics.probes.learners import LEARNERS, Lesson
 
 TRAINED, SCORED, DIM = 4000, 1000, 64
+SEARCHED = 100_000  # the neighbours use every known row, and the others a sample
 PEERS = {
     "trees": HistGradientBoostingClassifier(
         learning_rate=boosting.RATE,
@@ -66,9 +67,11 @@ def main() -> None:
     rows = []
     for classes in (2, 18):
         options = {"n_informative": 16, "n_classes": classes, "class_sep": 0.5, "random_state": 0}
-        x, y = make_classification(TRAINED + SCORED, DIM, **options)
-        x = ((x - x.mean(axis=0)) / x.std(axis=0)).astype(np.float32)
         for name in PEERS:
+            x, y = make_classification(
+                SCORED + (SEARCHED if name == "neighbours" else TRAINED), DIM, **options
+            )
+            x = ((x - x.mean(axis=0)) / x.std(axis=0)).astype(np.float32)
             own, peer = (measured(partial(each, name, x, y), y) for each in (ours, theirs))
             rows.append(
                 [name, classes, f"{peer[0] / own[0]:.1f}", f"{own[1]:.3f}", f"{peer[1]:.3f}"]

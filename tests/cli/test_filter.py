@@ -113,7 +113,7 @@ def test_cannot_tell_fails_the_gate(x, write):
     ("arguments", "message"),
     [
         (["--method", "leace", "--lambda", "1"], "need --method fan"),
-        (["--curve", "0"], "--lambda should be greater than 0"),
+        (["--curve", "0"], "--curve should be greater than 0"),
         (["--given", "SEX"], "name the same column"),
         (["--task", "pay"], "no column 'pay'"),
     ],

@@ -7,6 +7,7 @@ import torch
 
 from tests.helpers import people_graph, randomised
 from torch_geometric_fair.datasets import KnowledgeGraph
+from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.triples.facts import write_facts
 from torch_geometric_fair.io.triples.labels import read_labels
 from torch_geometric_fair.nn import kge
@@ -97,7 +98,10 @@ def test_refusals(refusal, write, saved):
 def test_labels_as_users_save_them(tmp_path, name, content):
     data = content.encode()
     (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith("gz") else data)
-    assert read_labels([tmp_path / name], ["Q1", "P2", "Q3"]) == {"Q1": "Ann, Lee", "P2": "knows"}
+    assert read_labels([tmp_path / name], ["Q1", "P2", "Q3"], Choices()) == {
+        "Q1": "Ann, Lee",
+        "P2": "knows",
+    }
 
 
 def test_known_is_matched_by_name_and_bare_numbers_get_a_warning():

@@ -99,7 +99,8 @@ def test_a_pyg_graph_brings_its_nodes_attributes_and_masks():
     assert len(pipelines.embed(data, **SMALL).ids) == 121
     decided = pipelines.classify(data, **JOBS["classify"])
     assert [each.name for each in decided.model.features] == ["x_0", "x_1", "x_2"]
-    assert (decided.predictions["split"] == "test").to_list() == masks["test_mask"].tolist()
+    is_tested = (decided.predictions["split"] == "test").fill_null(False)
+    assert is_tested.to_list() == (masks["test_mask"] & (y >= 0)).tolist()
     again = pipelines.classify(data, from_=decided)
     np.testing.assert_allclose(again.predictions["score"], decided.predictions["score"], atol=1e-6)
 

@@ -10,7 +10,8 @@ def test_the_released_files_and_keys_stay(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     commands.write_inputs()
     (files, report), released = commands.run(name), stored("reports")[name]
-    assert set(released["files"]) - set(files) == set()
+    gone = set(released["files"]) - set(files)
+    assert all(name.endswith("/ledger.sqlite") for name in gone)  # a simulation spends nothing
     gone = set(released["keys"]) - commands.key_paths(report)
     assert {key.rpartition(".")[2] for key in gone} <= {"shuffled_and_erased_auc"}
 

@@ -195,8 +195,10 @@ class KnowledgeGraph:
         needed = groups[np.unique(uses, return_index=True)[1] // 3]
         spare = np.flatnonzero(~np.isin(groups, needed))
         spare = spare[np.argsort(-groups[spare], kind="stable")]
-        held = spare[: round((valid + test) * len(triples))]
-        held = spare[np.isin(groups[spare], groups[held])]
+        count = round((valid + test) * len(triples))
+        held = spare[:count][~np.isin(groups[spare[:count]], groups[spare[count:]])]
+        alone = spare[count:][np.bincount(groups)[groups[spare[count:]]] == 1]
+        held = np.concatenate([held, alone[: count - len(held)]])  # in place of a group cut in two
         to_valid, to_test = np.split(held, [round(len(held) * valid / (valid + test or 1))])
         return replace(
             self,

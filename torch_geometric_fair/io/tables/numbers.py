@@ -41,7 +41,7 @@ def read_numbers(text: pl.Series, style: str | None = None) -> Numbers:
     elif not only_point.any() and not only_comma.any() and not {"$", "£"} & set(unit):
         commas = bare.str.contains(",", literal=True) & point.is_not_null()
         doubtful = commas if commas.any() else _may_be_thousands(bare, point)
-    style = COMMA if only_comma.any() else POINT
+    style = COMMA if only_comma.sum() > only_point.sum() else POINT
     return Numbers(readings[style], style, "".join(unit), doubtful)
 
 

@@ -30,6 +30,13 @@ _BETAS = (0.5, 0.999)
 _KERNEL_WEIGHT, _AVERAGING = 45.0, 0.99  # of the robust preset
 
 
+class _Preset(tuple[Any, ...]):
+    """What a module of format 1 holds, if it was saved whole."""
+
+    def __new__(cls, *fields: Any) -> "_Preset":
+        return super().__new__(cls, fields)
+
+
 class FANModule(FinishingModule):
     r"""Trains a :class:`FANFilter` against a discriminator, on a :class:`FANDataModule`.
 
@@ -76,6 +83,11 @@ class FANModule(FinishingModule):
         self._opposing: list[torch.optim.Optimizer] = []
         self._opposing_states: list[dict[str, Any]] = []
         self._crowd: tuple[Tensor, Tensor] | None = None  # standardised rows, and their columns
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_preset" in state:
+            state |= {"_is_robust": state.pop("_preset")[1], "_crowd": None}
+        super().__setstate__(state)
 
     def forward(self, x: Tensor) -> Tensor:
         """The filtered vectors.
