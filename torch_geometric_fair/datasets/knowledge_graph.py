@@ -153,7 +153,7 @@ class KnowledgeGraph:
         """Those of all splits."""
         return self._own(torch.cat([self.train, self.valid, self.test]))
 
-    def encode(self, triples: File | Sequence[Sequence[str]]) -> Tensor:
+    def encode(self, triples: str | PathLike[str] | Sequence[Sequence[str]]) -> Tensor:
         """The numbers of further triples, given as a file or as (head, relation, tail) names.
 
         Args:

@@ -68,9 +68,10 @@ def read_people(inputs: ClassifyInputs, _: object, choices: Choices) -> People:
     if model and [each.kind for each in model.groupings] == [each.kind for each in groupings]:
         groupings = model.groupings
     groups = {a.name: grouping(a) for a, grouping in zip(attributes, groupings, strict=True)}
-    if model or labels is None:
+    if model:
         features, masks = fitted_features(nodes, model.features), None
     else:
+        assert labels is not None
         masks = _masks(nodes, inputs.split_column) if inputs.split_column else None
         taken = filter(None, [inputs.label, inputs.split_column, *(inputs.ignore or [])])
         features = new_features(nodes, [*taken, *spec.sensitive], labels, groups)

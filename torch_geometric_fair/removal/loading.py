@@ -32,6 +32,6 @@ def restored(path: Path, kind: str) -> Remover:
     with open_weights(path, "remover", REMOVER_FORMAT) as (state, settings):
         build = removers()[settings.pop("method")]
         names = [each and list(map(str, each)) for each in settings.pop("class_names", [])]
-        remover = build(**settings).load_state_dict(state)
+        remover: Remover = build(**settings).load_state_dict(state)
         vars(remover)["_class_names"] = names
         return remover

@@ -37,7 +37,7 @@ ROWS_AT_ONCE = 65536
 
 
 @dataclass(kw_only=True, eq=False)
-class Remover(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):
+class Remover(TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """What all removers share. Embeddings are ``[num_nodes, channels]``: an array or a tensor in,
     the same kind, dtype and device out. Integers become floats, and no gradient passes.
 

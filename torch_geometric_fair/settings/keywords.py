@@ -17,7 +17,7 @@ _TERMS = re.compile(
 
 @cache
 def _flags() -> dict[str, tuple[str, list[Any]]]:
-    parts = defaultdict(list)
+    parts: dict[str, list[Any]] = defaultdict(list)
     for keyword, option in (each for job in JOBS.values() for each in job.options.items()):
         parts[keyword] += option.parts
     return {flag_of(keyword): (keyword, each) for keyword, each in parts.items()}

@@ -226,7 +226,7 @@ def _alone_share_ids(table: Table, ends: list[int], rivals: list[int]) -> bool:
 
     def shared(column: int) -> float:
         other = table.column(column).unique()
-        return other.is_in(first.implode()).sum() / max(len(other), len(first))
+        return int(other.is_in(first.implode()).sum()) / max(len(other), len(first))
 
     return shared(ends[1]) > max(0.3, *(2 * shared(column) for column in rivals))
 

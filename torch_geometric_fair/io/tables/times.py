@@ -22,11 +22,11 @@ def read_times(text: pl.Series) -> dict[str, pl.Series]:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)
 
-    hour = pl.when(pl.col("half").is_null()).then(number("hour"))
-    hour = hour.otherwise(number("hour") % 12 + 12 * (pl.col("half") == "p"))
+    of_twelve = number("hour") % 12 + 12 * (pl.col("half") == "p")
+    hour = pl.when(pl.col("half").is_null()).then(number("hour")).otherwise(of_twelve)
     zone = 60 * number("zone") + number("zone").sign() * number("zone_minutes")
     clock = 60 * (60 * hour + number("minute") - zone) + number("second")
-    found = {}
+    found: dict[str, pl.Series] = {}
     for style in (DAY_FIRST, MONTH_FIRST):
         is_named, starts_with_year = a.str.contains("[a-z]"), a.str.contains(r"^\d{4}$")
         month_leads = is_named | (~b.str.contains("[a-z]") & (style == MONTH_FIRST))
@@ -34,12 +34,12 @@ def read_times(text: pl.Series) -> dict[str, pl.Series]:
         month = month.str.head(3).replace(_MONTHS, [str(n) for n in range(1, 13)])
         day = pl.when(starts_with_year).then(c).when(month_leads).then(b).otherwise(a)
         year = pl.when(starts_with_year).then(a).otherwise(c)
-        date = pl.format("{} {} {}", year, month, day).str
+        written = pl.format("{} {} {}", year, month, day).str
         date = (
             pl.when(year.str.len_bytes() == 4)
-            .then(date.to_date("%Y %m %d", strict=False))
+            .then(written.to_date("%Y %m %d", strict=False))
             .when(year.str.len_bytes() == 2)
-            .then(date.to_date("%y %m %d", strict=False))
+            .then(written.to_date("%y %m %d", strict=False))
         )
         seconds = parts.select(date.dt.epoch("s") + clock).to_series()
         found[style] = text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64)

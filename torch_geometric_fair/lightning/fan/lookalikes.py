@@ -45,6 +45,6 @@ def _lookalikes(x: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     made = centres[people] + np.float32(_OWN) * traits[people]
     for _ in range(_DONORS):
         donors = nearest[people, generator.integers(nearest.shape[1], size=len(people))]
-        signs = generator.choice(np.float32([-1, 1]), (len(people), 1))
+        signs = generator.choice(np.array([-1, 1], np.float32), (len(people), 1))
         made += np.float32(((1 - _OWN**2) / _DONORS) ** 0.5) * signs * traits[donors]
     return made

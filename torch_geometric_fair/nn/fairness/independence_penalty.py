@@ -163,8 +163,9 @@ class IndependencePenalty(StatisticsModule):
             if each.categorical:
                 classes = each.values[nodes].nan_to_num(-1)
                 ends = ends[:, classes[ends[0]] == classes[ends[1]]]
-        donors, ends = np.arange(len(x)), ends.numpy()[:, generator.permutation(ends.size(1))]
-        donors[ends[1]] = ends[0]
+        heads, tails = ends.numpy()[:, generator.permutation(ends.size(1))]
+        donors = np.arange(len(x))
+        donors[tails] = heads
         shares = generator.random((len(x), 1))
         is_taken = torch.from_numpy(generator.random(x.shape, np.float32) < shares)
         return torch.where(is_taken.to(x.device), x[donors], x)

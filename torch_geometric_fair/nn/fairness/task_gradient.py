@@ -27,13 +27,15 @@ def watch(penalty: Tensor, x: Tensor, gradient: Tensor, rescale: Callable[[float
     """``gradient`` is that of ``penalty`` for ``x``. In the backward pass, ``rescale`` gets the
     summed lengths of the other terms' gradients for each row, and returns a factor for this one.
     It is not called if no other term reaches the same output."""
+    node: Any
     node, number = get_gradient_edge(x)[:2]
     while node.name().startswith(_SELECTIONS):
         node, number = node.next_functions[0]
     edge: Any = GradientEdge(node, number)
     term = _Term(torch.autograd.grad(x, [edge], gradient, retain_graph=True)[0], rescale)
     if (key := (__name__, number)) not in node.metadata:
-        terms = node.metadata[key] = []
+        terms: list[_Term] = []
+        node.metadata[key] = terms
         node.register_prehook(lambda gradients: _rescaled(gradients, number, terms))
     waiting = node.metadata[key]
 

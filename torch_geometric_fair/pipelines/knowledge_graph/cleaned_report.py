@@ -99,7 +99,8 @@ def with_audit(
     titled = {f"Given “{shown.get('relation')}”": given, "Among the new entities": new}
     others = {title: each for title, each in titled.items() if each}
     data = {"groups": groups, "giveaways": giveaways, "others": others, "verdict": verdict}
-    figures = {"groups": groups, "giveaways": giveaways, "sensitive": subject.sensitive.counts}
+    figures: dict[str, Any] = {"groups": groups, "giveaways": giveaways}
+    figures["sensitive"] = subject.sensitive.counts
     figures |= {"given_task": given and given.to_dict(), "new_entities": new and new.to_dict()}
     return report.extended(
         sentences=_sentences(others, groups),

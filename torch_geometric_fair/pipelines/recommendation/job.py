@@ -73,8 +73,10 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     )
     found = lists.of_model(tested, final), lists_before, lists.of_baselines(tested)
     report = with_lists(report, lists.auditor, *found).extended(figures={"counts": counts})
-    items = (None, None) if data.is_one_sided else (model.targets, model.target_vectors)
-    return Result(report, model.sources, model.source_vectors, *items, model, table)
+    result = Result(report, model.sources, model.source_vectors, model=model, recommendations=table)
+    if data.is_one_sided:
+        return result
+    return replace(result, item_ids=model.targets, item_embeddings=model.target_vectors)
 
 
 def _check_fits(data: Interactions, settings: RecommendSettings) -> None:
