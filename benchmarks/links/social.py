@@ -26,7 +26,7 @@ from torch_geometric_fair.lightning import (
     SkipGramModule,
 )
 from torch_geometric_fair.metrics import dyadic_parity, list_metrics, top_targets
-from torch_geometric_fair.nn import IndependencePenalty, SkipGram
+from torch_geometric_fair.nn import SkipGram
 from torch_geometric_fair.transforms import FairDrop, RandomWalkCooccurrence
 
 SEEDS = range(5)
@@ -51,7 +51,7 @@ def predicted(data: Data, encoder, seed: int, transform=None, **options):
 
 def methods(data: Data, test, seed: int):
     """Each method's vectors of the sources and of the targets."""
-    size, groups = data.num_nodes, data.sensitive.numpy()
+    size = data.num_nodes
     adjacency = torch.zeros(size, size).index_put(tuple(data.edge_index), torch.tensor(1.0))
     degrees = adjacency.sum(dim=1, keepdim=True)
     yield "Most popular", torch.ones(size, 1), degrees
@@ -61,13 +61,13 @@ def methods(data: Data, test, seed: int):
         yield name, *walked(data, method, seed)
     for name, transform in (("LightGCN", None), ("LightGCN, FairDrop", FairDrop())):
         yield name, *predicted(data, LightGCN(size, 64, 1), seed, transform)
-    for name, flags in (("`--debias none`", ["--debias", "none"]), ("`recommend`", [])):
-        known = None if flags else groups
-        yield name, *recommend(data.edge_index, test, known, (size, size), seed, *flags)[1:]
-    for dim in (64, 16):
-        penalty = IndependencePenalty(groups, seed=seed)
-        table = Embedding(size, dim)
-        yield f"One table of {dim}, penalty", *predicted(data, table, seed, independence=penalty)
+    yield from own_methods(data, test, seed)
+
+
+def own_methods(data: Data, test, seed: int):
+    shape = data.num_nodes, data.num_nodes
+    for name, groups in (("`recommend`", None), ("With `--sensitive`", data.sensitive.numpy())):
+        yield name, *recommend(data.edge_index, test, groups, shape, seed)[1:]
 
 
 def measure(name: str) -> None:
@@ -92,7 +92,7 @@ def measure(name: str) -> None:
                 top_targets(source, target, exclude=seen), test, size, *[groups] * 2
             )
             worst = min(each["ndcg"]["value"] for each in lists["groups"].values())
-            is_probed = seed == 0 and 1 < source.size(1) <= 64
+            is_probed = seed == 0 and 1 < source.size(1) <= 128
             probe = judges.leakage(source, attributes, seed)["strongest"] if is_probed else np.nan
             row = [roc_auc_score(is_edge, scores), gaps, on_ranks, lists["ndcg"]["value"], worst]
             rows[method].append([*row, lists["same_group"]["share"], probe])

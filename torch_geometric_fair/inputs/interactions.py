@@ -6,21 +6,21 @@ import numpy as np
 import polars as pl
 
 from torch_geometric_fair.inputs.graph import read_attributes, weighted_edge_spec
+from torch_geometric_fair.inputs.items import Items, read_items
 from torch_geometric_fair.io.graphs.edge_list import EdgeList, read_edge_list
 from torch_geometric_fair.io.graphs.edge_spec import EdgeListSpec
 from torch_geometric_fair.io.ids import positions, unified
+from torch_geometric_fair.io.storage.models import given_model
 from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.metadata.node_table import (
     NodeAttributes,
-    NodeTableSpec,
-    read_node_table,
 )
+from torch_geometric_fair.nn import Recommender
 from torch_geometric_fair.settings.inputs import RecommendInputs
 from torch_geometric_fair.settings.recommend import RecommendSettings
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.pairs import Pairs, as_pairs, contains, latest_of_each
 
-_MOST_ITEM_GROUPS = 200
 _PLAIN_SIDES = 50  # so many edges that share no end are no accident
 
 
@@ -33,6 +33,7 @@ class Interactions:
     is_one_sided: bool
     liked: np.ndarray
     times: np.ndarray | None  # of those, for a split by time
+    weights: np.ndarray | None  # likewise, if they differ
     disliked: np.ndarray
     test: np.ndarray | None
     notes: list[str]
@@ -54,30 +55,25 @@ class Interactions:
 class Ratings:
     data: Interactions
     nodes: NodeAttributes
-    item_groups: dict[str, dict[str, np.ndarray]]  # by column and by group, a mask of the targets
+    items: Items
+    earlier: Recommender | None
     notes: list[str]
 
 
 def read_ratings(inputs: RecommendInputs, settings: RecommendSettings, choices: Choices) -> Ratings:
     spec = replace(weighted_edge_spec(inputs, choices), time_column=inputs.time_column)
+    earlier = given_model(inputs.from_, "recommender") if inputs.from_ else None
+    if earlier and spec.bipartite is None:
+        spec = replace(spec, bipartite=not earlier.is_one_sided)
     data = _interactions(spec, replace(spec, path=inputs.test) if inputs.test else None, settings)
-    nodes, groups = read_attributes(inputs, data.source_ids, choices), {}
-    notes = [*data.notes, *nodes.notes]
-    if inputs.items and inputs.item_group:
-        if data.is_one_sided:
-            raise InputError("--items needs two sides; pass --bipartite")
-        columns = NodeTableSpec(inputs.items, inputs.item_group, choices=choices)
-        items = read_node_table(columns, data.target_ids, inputs.edges)
-        for name in inputs.item_group:
-            pairs, labels = items.labels(name, "item group")
-            numbers, sizes = np.unique(pairs[:, 1], return_counts=True)
-            groups[name] = {
-                labels[each]: np.bincount(pairs[pairs[:, 1] == each, 0], minlength=data.shape[1])
-                > 0
-                for each in np.sort(numbers[np.argsort(-sizes, kind="stable")[:_MOST_ITEM_GROUPS]])
-            }
-        notes += [*items.notes, *items.join_notes()]
-    return Ratings(data.with_sources(nodes.other_ids), nodes, groups, notes)
+    if inputs.items and data.is_one_sided:
+        raise InputError("--items needs two sides; pass --bipartite")
+    nodes = read_attributes(inputs, data.source_ids, choices)
+    data = data.with_sources(nodes.other_ids)
+    rated = 1 + max(int(each[1].max(initial=0)) for each in (data.liked, data.disliked))
+    items = read_items(inputs, data.target_ids, rated, choices)
+    notes = [*data.notes, *nodes.notes, *items.notes]
+    return Ratings(replace(data, target_ids=items.ids), nodes, items, earlier, notes)
 
 
 def _interactions(
@@ -122,7 +118,11 @@ def _interactions(
         )
     times = graph.time[kept[likes]] if graph.time is not None and settings.split == "time" else None
     liked, disliked = (index[:, each].astype(np.int32) for each in (likes, ~likes))
-    return Interactions(ids[0], ids[1], is_one_sided, liked, times, disliked, held, notes)
+    weights = None if graph.weight is None else graph.weight[kept[likes]]
+    if weights is not None and weights.min() <= 0:  # --min-weight has called them liking
+        weights = weights - weights.min() + 1
+    weights = None if weights is None or np.ptp(weights) == 0 else weights
+    return Interactions(ids[0], ids[1], is_one_sided, liked, times, weights, disliked, held, notes)
 
 
 def _read(spec: EdgeListSpec) -> EdgeList:
@@ -160,7 +160,9 @@ def _opinions(
     likes = graph.weight[kept] > 0 if least is None else graph.weight[kept] >= least
     limit = "0 or less" if least is None else f"under {least:g}"
     if likes.all() and least is None:
-        notes.append(f"{name}: every edge means liking, whatever its weight; see --min-weight.")
+        notes.append(
+            f"{name}: every edge means liking, and more so with its weight; see --min-weight."
+        )
     else:
         notes.append(
             f"{name}: {(~likes).sum():,} edges weigh {limit}, and mean dislike. They are neither "

@@ -1,5 +1,6 @@
 """What each job reads, and how."""
 
+import re
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from functools import partial
@@ -14,6 +15,7 @@ _TYPES = (
     "id, number, number-comma, category, categories, yes-no, time, time-dmy, time-mdy, text, ignore"
 )
 _how = partial(setting, panel="Reading files")
+_items = partial(setting, panel="Items")
 _HEADER = "Whether {} has a header, whatever it looks like."
 _COLUMN = _how("By name, or by number from 1.")
 _Embeddings = Annotated[Source, setting("npz, npy, word2vec text, or a table with ids.")]
@@ -124,18 +126,41 @@ class RecommendInputs(GraphInputs):
     test: Annotated[
         Source | None, setting("Edges that test the lists, and are never trained on.")
     ] = None
-    items: Annotated[
-        Source | None, setting("With two sides, a table with a row for each target.")
+    from_: Annotated[
+        Source | None, setting("A saved model to continue, on all edges of data that have grown.")
     ] = None
     time_column: Annotated[str | None, _how("The column that says when an edge came about.")] = None
+    items: Annotated[
+        Source | None,
+        _items("With two sides, a table of the targets. Its columns place those without an edge."),
+    ] = None
     item_group: Annotated[
-        list[str] | None, setting("A column of that table, whose groups' exposure is shown.")
+        list[str] | None, _items("A column of that table, whose groups' exposure is shown.")
+    ] = None
+    min_exposure: Annotated[
+        list[str] | None,
+        _items("COLUMN=VALUE:SHARE, the least exposure of such items; may be repeated."),
+    ] = None
+    exclude: Annotated[
+        list[str] | None, _items("COLUMN=VALUE: never suggest such items; may be repeated.")
+    ] = None
+    among: Annotated[
+        list[str] | None, _items("COLUMN=VALUE: suggest only such items; may be repeated.")
     ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.items is None) != (not self.item_group):
-            raise InputError("--items and --item-group go together")
+        for name in ("item_group", "min_exposure", "exclude", "among"):
+            flag = f"--{name.replace('_', '-')}"
+            for text in getattr(self, name) or ():
+                if self.items is None:
+                    raise InputError(f"{flag} needs --items")
+                if name in ("exclude", "among") and "=" not in text:
+                    raise InputError(f"{flag} takes COLUMN=VALUE, got {text!r}")
+                if name == "min_exposure" and not re.fullmatch(r".+=.+:0?\.\d+", text):
+                    raise InputError(
+                        f"{flag} takes COLUMN=VALUE:SHARE, as in genre=Drama:0.2; got {text!r}"
+                    )
 
 
 @dataclass(frozen=True)

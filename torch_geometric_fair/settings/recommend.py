@@ -3,7 +3,7 @@ from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from torch_geometric_fair.settings.audit import VectorSettings
-from torch_geometric_fair.settings.base import Debias, Dim, setting
+from torch_geometric_fair.settings.base import Debias, setting
 from torch_geometric_fair.utils.errors import InputError
 
 
@@ -16,6 +16,7 @@ class Effort(NamedTuple):
 
 SMALL_GRAPH = 500_000  # edges
 THOROUGH, BRISK = Effort((0.6, 0.35, 1.0), 5, 12, True), Effort((0.6, 1.5), 2, 2, False)
+NARROW, WIDE = 64, 128
 TOTAL_EDGES, FEWEST_EPOCHS, MOST_EPOCHS = 60_000_000, 6, 60
 
 _training = partial(setting, panel="Training")
@@ -36,7 +37,14 @@ class RecommendSettings(VectorSettings):
         float,
         setting("Share of edges that test the lists, unless --test has them.", ge=0, le=0.5),
     ] = 0.1
-    dim: Dim = 64
+    dim: Annotated[
+        int | None,
+        setting(
+            f"Dimensions of an embedding. Default: {WIDE}, or {NARROW} if they do as well.",
+            ge=1,
+            le=4096,
+        ),
+    ] = None
     epochs: Annotated[
         int | None,
         _training(

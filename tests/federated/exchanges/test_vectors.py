@@ -11,6 +11,7 @@ from torch_geometric_fair.federated import PPAT, Owner, Procrustes
 from torch_geometric_fair.federated.protocol.messages import Message, Vectors
 from torch_geometric_fair.federated.protocol.transport import InProcessTransport
 from torch_geometric_fair.federated.training import learner
+from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.nn import MONETProjection
 from torch_geometric_fair.nn.kge import TransD, TransE, TransH, TransR
 from torch_geometric_fair.nn.kge.candidate_scores import entity_vectors
@@ -49,13 +50,13 @@ def test_the_merge_is_the_mean_of_the_scored_vectors(graphs, federation, merges,
 def test_virtual_entities_serve_one_retraining_and_the_control_trains_as_much(
     owner, federation, graphs, merges, monkeypatch
 ):
-    work, fit = [], learner.fit
+    work, fit = [], Fitter.fit
 
-    def counted(module, feed, epochs, *rest, **options):
+    def counted(fitter, module, feed, epochs, *rest, **options):
         work.append(epochs * len(feed.graph.train))
-        fit(module, feed, epochs, *rest, **options)
+        return fit(fitter, module, feed, epochs, *rest, **options)
 
-    monkeypatch.setattr(learner, "fit", counted)
+    monkeypatch.setattr(Fitter, "fit", counted)
     host, sender = owner("ann", sends=False), owner("bo")
     people = {n for n in host.graph.entities if n.startswith("person")} & set(sender.graph.entities)
     exchange = Procrustes(virtual_entities=True)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from torch_geometric.data import Data
 
 from torch_geometric_fair.lightning.embedding.local_glove_data_module import LocalGloVeDataModule
 from torch_geometric_fair.settings.embed import STRANGERS, EmbedSettings
+from torch_geometric_fair.settings.inputs import GraphInputs
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
 
 EDGES = torch.tensor([[0, 0, 1, 2, 2, 3], [1, 2, 2, 0, 3, 4]])
@@ -56,4 +59,5 @@ def test_the_counts_do_not_depend_on_the_threads():
     ],
 )
 def test_a_setting_of_the_full_counts_keeps_them(given, nodes, counting):
-    assert EmbedSettings(**given).with_debiasing(False).completed(nodes).counting == counting
+    settings = EmbedSettings(**given).suited_to(GraphInputs(Path("edges.csv")))
+    assert settings.completed(nodes).counting == counting

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import pytorch_lightning as pl
 import torch
@@ -11,9 +12,11 @@ from tests.helpers import needs_cuda, one_hot, planted_graph, relative_leakage, 
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.lightning import LinkPredictorDataModule, LinkPredictorModule
 from torch_geometric_fair.lightning.links.losses import softmax_loss
+from torch_geometric_fair.lightning.links.smoothed import SmoothedTable
 from torch_geometric_fair.metrics import list_metrics, top_targets
 from torch_geometric_fair.nn import IndependencePenalty, MONETProjection
 from torch_geometric_fair.transforms import FairDrop
+from torch_geometric_fair.utils.pairs import as_pairs
 
 
 def ratings(users=120):
@@ -202,3 +205,29 @@ def test_vectors_of_ones_own_and_those_of_an_earlier_fit_are_kept():
 def test_bad_input(encoder, options, problem):
     with pytest.raises(ValueError, match=problem):
         trainer(1).fit(LinkPredictorModule(encoder, **options), LinkPredictorDataModule(ratings()))
+
+
+def test_weights_count_alike_in_the_fused_step_and_in_autograd():
+    data, tables = planted_graph(), []
+    data.plays = data.edge_index.sum(dim=0) % 7 + 1.0
+    for fused, name in ((True, "plays"), (False, "plays"), (True, None)):
+        module = LinkPredictorModule(Embedding(120, 8), fused=fused, patience=None)
+        trainer(2).fit(module, LinkPredictorDataModule(data, weight_attr=name))
+        tables.append(module.encoder.weight)
+    torch.testing.assert_close(tables[0], tables[1], rtol=1e-3, atol=1e-4)
+    assert not torch.allclose(tables[0], tables[2], atol=1e-2)
+    data.plays[0] = 0
+    with pytest.raises(ValueError, match="'plays' must be above 0"):
+        LinkPredictorDataModule(data, weight_attr="plays")
+
+
+def test_a_smoothed_table_is_its_dense_formula_with_its_gradient():
+    pairs = as_pairs(np.array([[0, 0, 1, 2, 2], [0, 1, 1, 1, 3]]), (3, 4))
+    encoder, dense = SmoothedTable(torch.randn(7, 5), pairs, 2), torch.zeros(7, 7)
+    dense[:3, 3:] = torch.from_numpy(pairs.toarray())
+    roots = (dense + dense.T).sum(dim=1).clamp(min=1).rsqrt()
+    step = roots[:, None] * (dense + dense.T) * roots
+    smooth = (torch.eye(7) + step + step @ step) @ encoder.weight
+    both = encoder()[:, :-1], torch.nn.functional.normalize(smooth) * 10**0.5
+    torch.testing.assert_close(*both)
+    torch.testing.assert_close(*(torch.autograd.grad(z.sin().sum(), encoder.weight) for z in both))

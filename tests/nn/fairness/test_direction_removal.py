@@ -19,5 +19,5 @@ def test_it_projects_onto_the_complement_of_the_difference_of_the_means(seed):
 
 
 def test_it_needs_both_groups():
-    with pytest.raises(ValueError, match="some zeros"):
+    with pytest.raises(ValueError, match="only one value"):
         remove_direction(torch.eye(3), torch.ones(3))

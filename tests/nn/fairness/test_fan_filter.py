@@ -17,7 +17,7 @@ def test_it_starts_as_the_identity_and_comes_back_from_a_file(tmp_path):
     assert torch.equal(FANFilter.load(tmp_path / "f.safetensors")(x), fan(x))
 
     NamedModel(TransE(1, 1, 2), "a", "r").save(tmp_path / "other")
-    with pytest.raises(ValueError, match="not a saved filter"):
+    with pytest.raises(ValueError, match="and not a FAN filter"):
         FANFilter.load(tmp_path / "other")
     with pytest.raises(ValueError, match="5 channels, but the filter has 6"):
         fan(x[..., :5])

@@ -39,7 +39,8 @@ def registered(monkeypatch):
 @pytest.fixture
 def main(registered, monkeypatch):
     """The command line, imported anew, since its flags and configs read the list on import."""
-    parts = tuple(f"torch_geometric_fair.{part}" for part in ("cli", "pipelines", "settings.kge"))
+    names = "cli", "pipelines", "inputs.request", "settings.kge", "settings.jobs"
+    parts = tuple(f"torch_geometric_fair.{name}" for name in names)
 
     def imported():
         return [name for name in sys.modules if any(f"{name}.".startswith(f"{p}.") for p in parts)]

@@ -21,6 +21,7 @@ def read_numbers(text: pl.Series, style: str | None = None) -> Numbers:
     plain = text.cast(pl.Float64, strict=False)
     if style != COMMA and plain.null_count() == text.null_count():
         return Numbers(_finite(plain), POINT, "", None if style else _may_be_thousands(text, plain))
+    text = text.str.normalize("NFKC")
     unit = text.str.extract(_UNIT, 0).drop_nulls().unique().sort()
     bare = text.str.replace_all(_UNIT, "").str.strip_chars().str.replace(r"^\((.*)\)$", "-${1}")
     bare = bare.str.replace_all(r"(\d)[\s'’](\d{3})", "${1}${2}").str.replace(r"^[−–-]\s*", "-")

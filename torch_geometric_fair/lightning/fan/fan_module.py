@@ -126,8 +126,7 @@ class FANModule(FinishingModule):
         """A second fit goes on from the first only if it has the same data."""
         if self.discriminators:
             own, last = self.filter.state_dict(), list(self.discriminators.parameters())[-1]
-            is_same = (torch.allclose(v.to(own[k]), own[k], 1e-3, 1e-5) for k, v in layer.items())
-            if len(last) == outputs and all(is_same):
+            if len(last) == outputs and _unscaled(own).allclose(_unscaled(layer), 1e-3, 1e-4):
                 return
             self.discriminators, self._opposing_states = ModuleList(), []
             self._trainee.reset_parameters()
@@ -258,6 +257,12 @@ class FANModule(FinishingModule):
         return torch.stack(
             [prediction_loss(d(z), columns, self._layout) for d in self.discriminators]
         ).mean()
+
+
+def _unscaled(layer: dict[str, Tensor]) -> Tensor:
+    """The mean and the eraser, which do not depend on how a release scales the channels."""
+    mean, std, eraser = (layer[name].cpu().double() for name in ("mean", "std", "eraser"))
+    return torch.vstack([mean, eraser * std / std[:, None]])
 
 
 def _distortion(fan: FANFilter, x: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ class LinkBatch(NamedTuple):
     sources: Tensor
     pointer: Tensor  # where each source's edges start
     targets: Tensor  # of the edges
+    weights: Tensor  # likewise
     # Shared by the batch's sources, or else one for each edge, where -1 is none.
     negatives: Tensor
     log_chances: Tensor  # of each shared negative being drawn
@@ -32,6 +33,8 @@ class LinkBatch(NamedTuple):
 
 
 class BatchMaker:
+    """The entries of ``train`` are the edges' weights in the loss."""
+
     def __init__(self, train: Pairs, is_one_sided: bool, num_negatives: int) -> None:
         self._train, self._is_one_sided = train, is_one_sided
         degrees = row_lengths(train), column_lengths(train)
@@ -57,7 +60,7 @@ class BatchMaker:
             log_chances, clashes = np.zeros(0, np.float32), np.zeros((2, 0), np.int64)
         indices = (each.astype(np.int64) for each in (sources, edges.indptr, edges.indices))
         decays = self._decays[0][sources], self._decays[1][edges.indices]
-        parts = *indices, negatives, log_chances, clashes, *decays
+        parts = *indices, edges.data, negatives, log_chances, clashes, *decays
         return LinkBatch(graph, *map(torch.from_numpy, parts))
 
     def _clashes(

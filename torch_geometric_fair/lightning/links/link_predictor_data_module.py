@@ -39,6 +39,8 @@ class LinkPredictorDataModule(LightningDataModule):
         num_test: Likewise, for the test.
         time_attr: An edge attribute. The test then gets the latest links, and validation those
             before. Otherwise the split is random, and leaves each node a training link.
+        weight_attr: An edge attribute above 0, such as a count or a rating. A link counts in the
+            loss in proportion to log(1 + its weight / the median weight).
         transform: Applied anew in each epoch to the graph that passes messages in training, as
             :class:`FairDrop` needs.
         batch_size: Sources in a step, for each process. Each brings all its training links. The
@@ -46,6 +48,8 @@ class LinkPredictorDataModule(LightningDataModule):
         num_negatives: Targets that a step's sources share, for the softmax loss.
         seed: The seed of the split and the batches.
     """
+
+    _confidence: Pairs | None = None
 
     def __init__(
         self,
@@ -56,6 +60,7 @@ class LinkPredictorDataModule(LightningDataModule):
         num_val: float = 0.1,
         num_test: float = 0.1,
         time_attr: str | None = None,
+        weight_attr: str | None = None,
         transform: Callable[[Any], Any] | None = None,
         batch_size: int | None = None,
         num_negatives: int = NUM_NEGATIVES,
@@ -73,7 +78,9 @@ class LinkPredictorDataModule(LightningDataModule):
         usual = min(max(sides.shape[0] // _STEPS, _SMALLEST_BATCH), _LARGEST_BATCH)
         self.batch_size = batch_size or usual
 
-        index, times = self._links(time_attr)
+        index, times, places = self._links(time_attr)
+        if weight_attr is not None:
+            self._confidence = self._confidence_in(weight_attr, index, places)
         generator, self._index = np.random.default_rng(seed), {}
         for split, share in (("test", num_test), ("val", num_val / (1 - num_test))):
             held = hold_out(index, share, generator, sides.is_one_sided, times)
@@ -85,7 +92,14 @@ class LinkPredictorDataModule(LightningDataModule):
     def _use(self, index: dict[str, np.ndarray]) -> None:
         sides, self._index = self.sides, index
         self._pairs = {k: as_pairs(v, sides.shape, sides.is_one_sided) for k, v in index.items()}
-        self._make_batch = BatchMaker(self._pairs["train"], sides.is_one_sided, self._num_negatives)
+        train = self._pairs["train"]
+        train = train if self._confidence is None else train * self._confidence
+        self._make_batch = BatchMaker(train, self.excludes_itself, self._num_negatives)
+
+    @property
+    def excludes_itself(self) -> bool:
+        """Whether source i and target i are one node, which is then no negative to itself."""
+        return self.sides.is_one_sided
 
     def edges(self, split: Split) -> Tensor:
         """A split's links, from source to target. Those within one side come in both directions.
@@ -153,8 +167,24 @@ class LinkPredictorDataModule(LightningDataModule):
     def _whole(self) -> Steps:
         return Steps(1, lambda step: {"graph": self._graph_for_module()})
 
-    def _links(self, time_attr: str | None) -> tuple[np.ndarray, np.ndarray | None]:
-        """The distinct links, each with the time at which it first appeared."""
+    def _edge_numbers(self, name: str) -> np.ndarray:
+        store = edge_stores(self.data)[self.sides.edge_type]
+        values = torch.as_tensor(store.get(name, ())).detach().cpu().numpy()
+        if values.shape != store.edge_index.shape[1:] or not np.isfinite(values).all():
+            raise InputError(f"the graph has no {name!r} with a number for each edge")
+        return values
+
+    def _confidence_in(self, name: str, index: np.ndarray, places: np.ndarray) -> Pairs:
+        weights = self._edge_numbers(name).astype(float)
+        if weights.min() <= 0:
+            raise InputError(f"{name!r} must be above 0; leave out the edges that mean dislike")
+        logs = np.log(weights[places])
+        logs = np.logaddexp(0, logs - np.median(logs)).clip(min=1e-6)
+        found = Pairs(((logs / logs.mean()).astype(np.float32), tuple(index)), self.sides.shape)
+        return found + found.T if self.sides.is_one_sided else found
+
+    def _links(self, time_attr: str | None) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+        """The distinct links, each with the time and the place at which it first appeared."""
         sides = self.sides
         store = edge_stores(self.data)[sides.edge_type]
         index, times = sides.pairs_in(store, sides.edge_type, backwards=False), None
@@ -163,13 +193,10 @@ class LinkPredictorDataModule(LightningDataModule):
         elif sides.edge_type is None:
             index = np.where(index.min(axis=0) >= 0, index, sides.pairs_in(store, None, True))
         if time_attr is not None:
-            times = torch.as_tensor(store.get(time_attr, ())).detach().cpu().numpy()
-            if times.shape != index.shape[1:] or not np.isfinite(times).all():
-                raise InputError(f"the graph has no {time_attr!r} with a number for each edge")
-            times = np.unique(times, return_inverse=True)[1]
+            times = np.unique(self._edge_numbers(time_attr), return_inverse=True)[1]
         kept = np.flatnonzero(index.min(axis=0) >= 0)
         if len(kept) == 0:
             raise InputError("the graph has no link between a source and another target")
         order = None if times is None else -times[kept]
         kept = kept[latest_of_each(index[:, kept], sides.shape[1], order)]
-        return index[:, kept], None if times is None else times[kept]
+        return index[:, kept], None if times is None else times[kept], kept

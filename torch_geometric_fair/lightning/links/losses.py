@@ -20,7 +20,7 @@ def softmax_loss(own: Tensor, targets: Tensor, batch: LinkBatch) -> Tensor:
     highest = scatter(scores.detach(), owners, dim_size=len(own), reduce="max")
     linked = scatter((scores - highest[owners]).exp(), owners, dim_size=len(own)).log() + highest
     others = negative_logits(own, targets[batch.negatives], batch).logsumexp(dim=1)
-    return (torch.logaddexp(linked, others)[owners] - scores).sum()
+    return ((torch.logaddexp(linked, others)[owners] - scores) * batch.weights).sum()
 
 
 def bpr_loss(own: Tensor, targets: Tensor, batch: LinkBatch) -> Tensor:
@@ -29,7 +29,7 @@ def bpr_loss(own: Tensor, targets: Tensor, batch: LinkBatch) -> Tensor:
         _edge_scores(own, targets, ends.clamp(min=0), batch.owners)
         for ends in (batch.targets, batch.negatives)
     )
-    return (F.softplus(other - linked) * (batch.negatives >= 0)).sum()
+    return (F.softplus(other - linked) * batch.weights * (batch.negatives >= 0)).sum()
 
 
 def squared_norms(own: Tensor, targets: Tensor, batch: LinkBatch) -> Tensor:

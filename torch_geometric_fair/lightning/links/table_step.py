@@ -29,11 +29,12 @@ def table_step(
     odds = logits.sub_(highest[:, None]).clamp_(min=-50).exp_()
     total = odds.sum(dim=1) + (linked - highest).exp()
     log_chances = scores - (total.log() + highest).repeat_interleave(degrees)
-    slopes = degrees.repeat_interleave(degrees) * log_chances.exp() - 1
+    masses = torch.zeros(len(own)).index_add_(0, batch.owners, batch.weights)
+    slopes = masses.repeat_interleave(degrees) * log_chances.exp() - batch.weights
 
     slots = np.full(len(table), -1, np.int32)
     rows = take_slots(np.concatenate([sources, negatives, ends]), slots)
-    gradients, scale = torch.zeros(len(rows), weight.size(1)), (degrees / total)[:, None]
+    gradients, scale = torch.zeros(len(rows), weight.size(1)), (masses / total)[:, None]
     gradients.index_add_(0, torch.from_numpy(slots[negatives.numpy()]), odds.T @ (scale * own))
     own_gradients = scale * (odds @ others)
     softmax.add_edge_gradients(
@@ -46,4 +47,4 @@ def table_step(
     decays[: len(own)] += (batch.source_decays * degrees).numpy()
     sums, rate = optimizer.sums(weight).numpy(), optimizer.rate(weight)
     apply_gradients(table, sums, rate, rows, gradients.numpy(), decay * decays)
-    return -float(log_chances.sum())
+    return -float(log_chances @ batch.weights)

@@ -1,7 +1,7 @@
 import json
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,23 +16,29 @@ from torch_geometric_fair.io.storage.models import load_model
 from torch_geometric_fair.io.storage.weights import open_weights, save_weights
 from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
 from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.nn.embedding.fold_in import summary
+from torch_geometric_fair.nn.fairness.fan_filter import FANFilter, filter_from
 from torch_geometric_fair.utils.checks import check_at_least, check_index
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.lazy import lazy_property
 from torch_geometric_fair.utils.pairs import as_pairs, checked_index
 
-_FORMAT = 2
+_FORMAT = 3
 _TENSORS = ("source_vectors", "target_vectors", "newcomer", "seen", "suggestible")
-_BALANCING = ("groups", "offsets", "balanced_length")
+_OPTIONAL = ("groups", "offsets", "balanced_length", "fold_in")
+_FILTER = "filter."
 _ELSEWHERE = "in its .private.safetensors file, which was not at hand when it was loaded"
+
+Ids = Iterable[Any] | str | int | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recommender:
     """The model that ``pyg-fair recommend`` saves.
 
-    Its edges, groups and offsets are private, and so are the targets' vectors where each node has
-    a second, uncleaned one. :meth:`save` keeps them in a file of their own, without which they load
-    as ``None``.
+    Its edges, groups, offsets, ``fold_in`` and ``filter`` are private, and so are the targets'
+    vectors where each node has a second, uncleaned one. :meth:`save` keeps them in a file of their
+    own, without which they load as ``None``.
 
     Args:
         sources: The sources' ids.
@@ -47,6 +53,9 @@ class Recommender:
         offsets: ``[2, num_groups, num_targets]``, added to the scores so that the lists do not
             reveal the groups. The first chooses a list's targets, and the second orders them.
         balanced_length: The length of the lists that the offsets were fitted for.
+        fold_in: The linear map that :meth:`vector_for` applies to a summary of a history.
+        filter: What then cleans that vector.
+        recipe: How it was trained, and what was removed, for ``recommend --from``.
     """
 
     sources: list[str]
@@ -59,6 +68,9 @@ class Recommender:
     groups: Tensor | None = None
     offsets: Tensor | None = None
     balanced_length: Tensor | None = None
+    fold_in: Tensor | None = None
+    filter: FANFilter | None = None
+    recipe: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         sizes, channels = (len(self.sources), len(self.targets)), len(self.newcomer)
@@ -82,9 +94,30 @@ class Recommender:
                 raise InputError("the offsets do not fit the groups, the sources and the targets")
             check_index("groups", groups, shape[1])
             check_index("balanced_length", length.reshape(1) - 1, sizes[1])
+        if self.fold_in is not None and self.fold_in.shape != (self.learned + 2, self.learned):
+            raise InputError("fold_in does not fit the vectors")
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether the sources and the targets are the same nodes."""
+        if self.recipe:
+            return bool(self.recipe["one_sided"])
+        loops = None if self.seen is None else int((self.seen[0] == self.seen[1]).sum())
+        return self.sources == self.targets and loops in (None, len(self.sources))
+
+    @property
+    def learned(self) -> int:
+        """How many channels were trained. A further one is 1 for a source, and a target's bias."""
+        return len(self.newcomer) - ("popularity" in self.recipe)
 
     def recommend(
-        self, sources: Sequence[Any] | None = None, k: int = 20, *, allow_new: bool = False
+        self,
+        sources: Ids = None,
+        k: int = 20,
+        *,
+        allow_new: bool = False,
+        exclude: Ids = None,
+        among: Ids = None,
     ) -> pl.DataFrame:
         """A table of ``source``, ``target``, ``rank`` (from 1) and ``score``. A source that has
         seen nearly all targets gets fewer than ``k`` rows.
@@ -93,13 +126,11 @@ class Recommender:
             sources: Their ids; by default, all.
             k: Suggestions for each source.
             allow_new: Give an unknown id the list of a source without an edge, and not an error.
+            exclude: Targets that no list may hold. Unknown ids are passed over.
+            among: The only targets that a list may hold, likewise.
         """
         check_at_least(1, k=k)
-        if self.target_vectors is None:
-            raise InputError(
-                "this model cannot make lists: its targets' vectors reveal the attribute, so they "
-                f"are {_ELSEWHERE}"
-            )
+        matrix = self._target_matrix
         if self.seen is None:
             warnings.warn(
                 f"the lists do not leave out what a source has seen, and are not balanced between "
@@ -108,8 +139,7 @@ class Recommender:
             )
         seen = torch.zeros(2, 0, dtype=torch.long) if self.seen is None else self.seen
         known, targets = (pl.Series(ids, dtype=pl.String) for ids in (self.sources, self.targets))
-        wanted = [sources] if isinstance(sources, str | int) else sources
-        asked = known if wanted is None else pl.Series(list(map(str, wanted)), dtype=pl.String)
+        asked = known if sources is None else pl.Series(_texts(sources), dtype=pl.String)
         rows = positions(asked, known)
         if (rows < 0).any() and not allow_new:
             raise InputError(
@@ -126,16 +156,121 @@ class Recommender:
             offsets = Offsets(groups, self.offsets.float().numpy(), length.item())
         lists = lists_with(
             offsets,
-            dot_products(vectors, self.target_vectors.float().numpy()),
+            dot_products(vectors, matrix),
             rows % len(vectors),
             as_pairs(seen, (len(vectors), len(targets))),
             min(k, len(targets)),
-            self.suggestible.bool().numpy(),
+            self._allowed(exclude, among),
         )
         row, place = np.nonzero(lists.targets.numpy() >= 0)
         chosen, scores = (each.numpy()[row, place] for each in lists)
         ends = {"source": asked.gather(row), "target": targets.gather(chosen)}
         return pl.DataFrame(ends | {"rank": place + 1, "score": scores})
+
+    def recommend_for(
+        self, history: Ids, k: int = 20, *, exclude: Ids = None, among: Ids = None
+    ) -> pl.DataFrame:
+        """A table of ``target``, ``rank`` and ``score`` for someone whom the model never saw.
+
+        Nothing is trained, and no attribute is needed. The list leaves out the history, and is not
+        balanced between groups. The report of ``recommend`` says how much such lists reveal.
+
+        Args:
+            history: The ids of the targets that this person likes, as for :meth:`vector_for`.
+            k: The length of the list, which is shorter if the targets run out.
+            exclude: Targets that it may not hold. Unknown ids are passed over.
+            among: The only targets that it may hold, likewise.
+        """
+        history = _texts(history)
+        scores = self._target_matrix @ self.vector_for(history).numpy()
+        return self._best(scores, k, self._allowed([*history, *_texts(exclude)], among))
+
+    def vector_for(self, history: Ids) -> Tensor:
+        """The cleaned vector of someone whom the model never saw.
+
+        Args:
+            history: The ids of the targets that this person likes. Those that the model has no
+                vector for are skipped, and a warning counts them. With none left the result is
+                ``newcomer``, which suggests what is popular.
+        """
+        matrix, asked = self._target_matrix, set(_texts(history))
+        if self.fold_in is None:
+            if self.recipe:
+                raise InputError(f"this model cannot serve new people: their map is {_ELSEWHERE}")
+            raise InputError(
+                "this model is too old to serve new people; run recommend --from on it"
+            )
+        own = matrix[self._rows(asked), : self.learned]
+        own = own[own.any(axis=1)]
+        if skipped := len(asked) - len(own):
+            message = (
+                f"{skipped:,} of the history's {len(asked):,} targets are unknown, and skipped"
+            )
+            warnings.warn(message, stacklevel=2)
+        if len(own) == 0:
+            return self.newcomer.clone()
+        inputs = summary(own.sum(axis=0, keepdims=True), np.array([len(own)]))
+        vector = torch.from_numpy(inputs @ self.fold_in.float().numpy())[0]
+        vector = self.filter(vector) if self.filter else vector
+        return torch.cat([vector, self.newcomer[self.learned :]])
+
+    def similar_items(
+        self, target: Any, k: int = 20, *, exclude: Ids = None, among: Ids = None
+    ) -> pl.DataFrame:
+        """A table of ``target``, ``rank`` and ``score``: the others with the highest cosine.
+
+        The targets' vectors are not cleaned, so on one side these reveal the attribute.
+
+        Args:
+            target: Its id.
+            k: How many.
+            exclude: Targets to leave out. Unknown ids are passed over.
+            among: The only targets to choose from, likewise.
+        """
+        matrix = self._target_matrix[:, : self.learned]
+        if not (own := matrix[self._rows([str(target)])]).any():
+            raise InputError(f"the model has no vector for a target {str(target)!r:.80}")
+        lengths = np.linalg.norm(matrix, axis=1).clip(min=1e-30) * np.linalg.norm(own)
+        allowed = self._allowed([target, *_texts(exclude)], among)
+        return self._best(matrix @ own[0] / lengths, k, allowed)
+
+    def restricted(self, *, exclude: Ids = None, among: Ids = None) -> "Recommender":
+        """A copy that suggests fewer targets to everyone, which can be saved.
+
+        Args:
+            exclude: Targets to leave out. Unknown ids are passed over.
+            among: The only targets to choose from, likewise.
+        """
+        return replace(self, suggestible=torch.from_numpy(self._allowed(exclude, among)))
+
+    @lazy_property
+    def _target_matrix(self) -> np.ndarray:
+        if self.target_vectors is None:
+            raise InputError(
+                "this model cannot make lists: its targets' vectors reveal the attribute, so they "
+                f"are {_ELSEWHERE}"
+            )
+        return self.target_vectors.float().numpy()
+
+    @lazy_property
+    def _row_of(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.targets)}
+
+    def _rows(self, ids: Iterable[str]) -> list[int]:
+        return sorted(self._row_of[each] for each in ids if each in self._row_of)
+
+    def _allowed(self, exclude: Ids, among: Ids) -> np.ndarray:
+        allowed = np.full(len(self.targets), among is None)
+        allowed[self._rows(_texts(among))] = True
+        allowed[self._rows(_texts(exclude))] = False
+        return allowed & self.suggestible.bool().numpy()
+
+    def _best(self, scores: np.ndarray, k: int, allowed: np.ndarray) -> pl.DataFrame:
+        check_at_least(1, k=k)
+        rows = np.flatnonzero(allowed)
+        best, places = torch.from_numpy(scores[rows]).topk(min(k, len(rows)))
+        ids = pl.Series([self.targets[row] for row in rows[places.numpy()]], dtype=pl.String)
+        return pl.DataFrame({"target": ids, "rank": np.arange(len(ids)) + 1, "score": best.numpy()})
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes a safetensors file that is safe to pass on, and beside ``model.safetensors`` a
@@ -146,22 +281,23 @@ class Recommender:
         """
         tensors = {
             name: x.clone()
-            for name in _TENSORS + _BALANCING
+            for name in (*_TENSORS, *_OPTIONAL)
             if (x := getattr(self, name)) is not None
         }
         private = {name: tensors.pop(name) for name in self._private_names() if name in tensors}
+        private |= self.filter.state_dict(prefix=_FILTER) if self.filter else {}
         names = json.dumps([self.sources, self.targets]).encode()  # too long for the header
         tensors["ids"] = torch.from_numpy(np.frombuffer(names, np.uint8).copy())
-        save_weights(path, "recommender", _FORMAT, tensors, {}, private)
+        save_weights(path, "recommender", _FORMAT, tensors, self.recipe, private)
 
     def _private_names(self) -> list[str]:
         """On one side, a node's vector as a target differs only if its other one was cleaned."""
         has_second_vectors = (
-            self.sources == self.targets
+            self.recipe.get("one_sided", self.sources == self.targets)
             and self.target_vectors is not None
             and not torch.equal(self.source_vectors, self.target_vectors)
         )
-        return ["seen", *_BALANCING] + ["target_vectors"] * has_second_vectors
+        return ["seen", *_OPTIONAL] + ["target_vectors"] * has_second_vectors
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Recommender":
@@ -176,10 +312,17 @@ class Recommender:
         return f"Recommender({len(self.sources):,} sources, {len(self.targets):,} targets)"
 
 
+def _texts(ids: Ids) -> list[str]:
+    if hasattr(ids, "tolist"):  # or a tensor's entries would be written as tensors
+        ids = ids.tolist()  # type: ignore[union-attr]
+    return [] if ids is None else list(map(str, [ids] if isinstance(ids, str | int) else ids))
+
+
 def restored(path: Path, kind: str) -> Recommender:
-    with open_weights(path, kind, _FORMAT) as (tensors, _):
+    with open_weights(path, kind, _FORMAT) as (tensors, recipe):
         sources, targets = json.loads(tensors["ids"].numpy().tobytes())
         found: dict[str, Any] = {"target_vectors": None, "seen": None} | tensors
-        return Recommender(
-            sources, targets, *(found[name] for name in _TENSORS), *map(found.get, _BALANCING)
-        )
+        fan = {k.removeprefix(_FILTER): v for k, v in tensors.items() if k.startswith(_FILTER)}
+        parts = [*(found[name] for name in _TENSORS), *map(found.get, _OPTIONAL)]
+        parts += [filter_from(fan) if fan else None, recipe]
+        return Recommender(sources, targets, *parts)

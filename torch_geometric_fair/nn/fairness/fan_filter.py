@@ -125,7 +125,7 @@ def filter_from(weights: dict[str, Tensor], **sizes: int) -> FANFilter:
     return fan.requires_grad_(False)
 
 
-def _affine(mean: Tensor, reading: Tensor, removal: Tensor) -> dict[str, Tensor]:
+def affine_weights(mean: Tensor, reading: Tensor, removal: Tensor) -> dict[str, Tensor]:
     """The weights of a filter that is LEACE's map, with an MLP that adds nothing."""
     channels = len(mean)
     if reading.shape != (channels, len(removal)) or removal.shape != reading.T.shape:
@@ -150,7 +150,7 @@ def restored(path: Path, kind: str) -> FANFilter:
         with open_weights(path, "remover", REMOVER_FORMAT) as (tensors, settings):
             if settings["method"] in ("fan", "leace"):
                 tensors = {k: v for k, v in tensors.items() if not k.startswith("outline.")}
-                weights = tensors if settings["method"] == "fan" else _affine(**tensors)
+                weights = tensors if settings["method"] == "fan" else affine_weights(**tensors)
                 return filter_from(weights)
         raise InputError(f"{path} holds a remover that is no filter; use removal.load")
     with open_weights(path, "filter", _FORMAT) as (tensors, settings):

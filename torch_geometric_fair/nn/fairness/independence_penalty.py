@@ -233,7 +233,7 @@ class IndependencePenalty(StatisticsModule):
         audited = min(len(self._known), _AUDITED_ROWS)
         share = min(float(sums[-1]) / world_size() / audited, 1.0)
         novelty = max(share**2, 0.1, 1 / (self._calls + 1))
-        scores = self._scores.lerp(sums[:-2].view_as(local) / sums[-1], novelty)
+        scores = self._scores.to(sums).lerp(sums[:-2].view_as(local) / sums[-1], novelty)
         noise = math.sqrt(novelty / (2 - novelty) / world_size()) / share
         rows_worth, widths = audited / max(noise, 1.0), self._contrasts.widths
         over = excess(scores * rows_worth, widths, level=0.0)

@@ -21,9 +21,13 @@ from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn import Recommender
 from torch_geometric_fair.pipelines.recommendation.lists import Lists
-from torch_geometric_fair.pipelines.recommendation.training import TableTrainer, Vectors
+from torch_geometric_fair.pipelines.recommendation.newcomers import Newcomers
+from torch_geometric_fair.pipelines.recommendation.training import TableTrainer
+from torch_geometric_fair.pipelines.recommendation.update import agreed
+from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
 from torch_geometric_fair.pipelines.result import Result
-from torch_geometric_fair.settings.recommend import RecommendSettings
+from torch_geometric_fair.settings.recommend import WIDE, RecommendSettings
+from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_memory
 from torch_geometric_fair.utils.pairs import Pairs
 
@@ -34,45 +38,61 @@ _REMOVAL_COPIES = 4
 def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> Result:
     """With test edges of the user's, the exported model is the tested one. Otherwise it then goes
     on to train on the held-out edges too."""
-    data, settings = ratings.data, settings.completed(ratings.data.liked.shape[1])
+    data = ratings.data
+    settings = agreed(ratings, settings).completed(data.liked.shape[1])
     _check_fits(data, settings)
+    if ratings.items.floors and settings.dim == 1:
+        raise InputError("--min-exposure needs a --dim of 2 or more")
     check_ids(pl.concat([data.source_ids, data.target_ids]), settings.formats)
     trainer = TableTrainer(ratings, settings, fitter)
-    attributes, seed = trainer.attributes, settings.seed
+    attributes, seed, removes = trainer.attributes, settings.seed, settings.debias != "none"
     asked = Removal.named(settings.debias, attributes, settings.max_auc, seed)
 
     plain = trainer.plain_tables()
-    tables, removal = (plain, None) if settings.debias == "none" else trainer.cleaned(plain, asked)
-    tested, final = trainer.versions(tables)
-    lists = Lists(ratings, trainer.stages[0], final, settings)
-    sources = trainer.source_rows(plain[-1])
+    tables, removal = trainer.cleaned(plain, asked) if removes else (plain, None)
+    sources, cleaned = trainer.source_rows(plain[-1]), trainer.source_rows(tables[-1])
+    unlifted = trainer.versions(tables)
+    lists = Lists(ratings, trainer.stages[0], unlifted[1], settings)
+    tested, final = floored = lists.floored(*unlifted)
     if removal:
-        tested, final = lists.balanced(tested, final, sources, attributes, removal.limit)
+        tested, final = lists.floored(*lists.balanced(*floored, sources, attributes, removal.limit))
+    newcomers = Newcomers([tested, final], lists.edges, trainer.free.width, seed)
+    if removes:
+        padded = [each.padded(data.shape[0]) for each in ratings.nodes.attributes]
+        newcomers.fit_filter(padded, settings.debias == "monet", fitter)
+    model = _model(data, final, lists.auditor.seen)
+    model = replace(
+        model, fold_in=newcomers.fold_in, filter=newcomers.filter, recipe=trainer.recipe
+    )
+    table = model.recommend(k=settings.top)
 
     def again(told: list[Attribute]) -> Tensor:
         if removal:
-            return removal(sources, told)[0]
+            return trainer.removed(sources, told, removal)[0]
         return trainer.source_rows(trainer.with_monet(plain[-1], trainer.stages[-1], told))
 
     auditor = Auditor(attributes, seed, fitter.progress, settings.max_rows, given=trainer.given)
     before = lists_before = unknown = None
-    if settings.debias != "none":
-        before, lists_before = auditor.study(sources), lists.of_model(*trainer.versions(plain))
+    if removes:
+        before = auditor.study(sources)
+        lists_before = lists.of_model(*lists.floored(*trainer.versions(plain)))
         unknown = stand_ins(auditor, sources, again)
-    studies = Comparison(auditor.study(trainer.source_rows(tables[-1])), before)
+    studies = Comparison(auditor.study(cleaned), before)
 
-    model = _model(data, final, lists.auditor.seen)
-    table = model.recommend(k=settings.top)
     counts = _counts(data, final, int((table["rank"] == settings.top).sum()))
-    counts |= {"best_epoch": trainer.epochs, "validation_ndcg@20": trainer.validation_ndcg}
+    counts |= {"best_epoch": trainer.free.epochs, "validation_ndcg@20": trainer.validation_ndcg}
     covered = f"the lists, and {verdict.covered(counts['sources_without_edges'])}"
     wording = verdict.Wording(covered, remedy=verdict.remedy("recommend", removal))
     notes = ratings.notes + _notes(counts, int((~trainer.stages[0]).sum())) + lists.notes(tested)
-    report = Findings(studies, wording, removal, unknown).report(
-        asdict(replace(settings, regularization=trainer.regularization)), notes
-    )
+    used = {name: trainer.recipe.get(name) for name in ("model", "regularization", "popularity")}
+    used["dim"] = len(model.newcomer)
+    report = Findings(studies, wording, removal, unknown).report(asdict(settings) | used, notes)
     found = lists.of_model(tested, final), lists_before, lists.of_baselines(tested)
     report = with_lists(report, lists.auditor, *found).extended(figures={"counts": counts})
+    report = lists.with_floors(report, unlifted, floored[0], final)
+    report = newcomers.reported(report, lists.auditor, auditor, trainer.has_row[0])
+    if trainer.earlier:
+        report = trainer.earlier.reported(report, cleaned, auditor)
     result = Result(report, model.sources, model.source_vectors, model=model, recommendations=table)
     if data.is_one_sided:
         return result
@@ -82,7 +102,7 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
 def _check_fits(data: Interactions, settings: RecommendSettings) -> None:
     needed = _BYTES_PER_EDGE * data.liked.shape[1] * (1 + data.is_one_sided)
     copies = _TABLE_COPIES + _REMOVAL_COPIES * (settings.debias in ("nonlinear", "provable"))
-    needed += 4 * copies * settings.dim * sum(data.shape[data.is_one_sided :])
+    needed += 4 * copies * (settings.dim or WIDE) * sum(data.shape[data.is_one_sided :])
     needed += _BYTES_PER_SUGGESTION * data.shape[0] * min(settings.top, data.shape[1])
     check_memory("this recommender", needed, "lower --dim or --top, or use a larger machine")
 
@@ -92,7 +112,7 @@ def _model(data: Interactions, vectors: Vectors, seen: Pairs) -> Recommender:
     seen = seen if vectors.withheld is None else seen + vectors.withheld
     index = np.stack(seen[rows][:, columns].tocoo().coords).astype(np.int32)
     arrays = [vectors.sources[rows], vectors.targets[columns], vectors.newcomer, index]
-    arrays.append(vectors.linked_targets[columns])
+    arrays.append(vectors.suggestible[columns])
     if vectors.offsets:
         groups, offsets, length = vectors.offsets
         arrays += [groups[rows], offsets[..., columns], np.array(length)]
@@ -101,13 +121,18 @@ def _model(data: Interactions, vectors: Vectors, seen: Pairs) -> Recommender:
 
 
 def _counts(data: Interactions, vectors: Vectors, full_lists: int) -> dict[str, Any]:
+    is_liked = np.isin(
+        np.arange(data.shape[1]), data.liked[int(not data.is_one_sided) :], kind="table"
+    )
     return {
         "sources": data.shape[0],
         "targets": data.shape[1],
         "liked": data.liked.shape[1],
         "disliked": data.disliked.shape[1],
         "sources_without_edges": int((~vectors.linked_sources).sum()),
-        "targets_without_edges": int((~vectors.linked_targets).sum()),
+        "targets_without_edges": int((~is_liked).sum()),
+        "targets_placed_by_features": int((~is_liked & vectors.suggestible).sum()),
+        "targets_never_suggested": int((~vectors.suggestible).sum()),
         "short_lists": data.shape[0] - full_lists,
     }
 
@@ -116,7 +141,12 @@ def _notes(counts: dict[str, Any], held_out: int) -> list[str]:
     texts = {
         "sources have no edge that means liking. They get the mean vector, which suggests what is "
         "popular, and the audit leaves them out.": counts["sources_without_edges"],
-        "targets are liked by nobody, and are never suggested.": counts["targets_without_edges"],
+        "targets are liked by nobody or excluded, and are never suggested.": counts[
+            "targets_never_suggested"
+        ],
+        "targets have no edge, and are placed by their features.": counts[
+            "targets_placed_by_features"
+        ],
         "sources have too few targets left for a full list, and get those.": counts["short_lists"],
         "edges were held out. Quality comes from training without them; the "
         "exported model went on to train on all edges.": held_out,

@@ -11,29 +11,39 @@ from torch_geometric_fair.inputs.interactions import Ratings
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.metadata.groups import groups_of
 from torch_geometric_fair.metrics.links import baselines
-from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.metrics.links.list_metrics import source_scores
 from torch_geometric_fair.mixing.lists import Balance, Balancer
 from torch_geometric_fair.mixing.remove import classes_and_cells
 from torch_geometric_fair.mixing.secret import Secret
-from torch_geometric_fair.pipelines.recommendation.training import Vectors
+from torch_geometric_fair.pipelines.recommendation import items
+from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
+from torch_geometric_fair.reporting.report import Report
 from torch_geometric_fair.settings.audit import LIMIT
-from torch_geometric_fair.utils.pairs import Pairs, as_pairs, column_lengths, with_loops
+from torch_geometric_fair.utils.pairs import (
+    Pairs,
+    as_pairs,
+    column_lengths,
+    row_lengths,
+    with_loops,
+)
 
 
 class Lists:
     def __init__(self, ratings: Ratings, kept: np.ndarray, final: Vectors, settings: Any) -> None:
         data = ratings.data
         self._is_one_sided, self._final = data.is_one_sided, final
+        self._floors = ratings.items.floors
         self._train = data.pairs(data.liked[:, kept])
         held, disliked = data.pairs(data.liked[:, ~kept]), data.pairs(data.disliked)
         seen_in_test = self._train + (with_loops(disliked) if data.is_one_sided else disliked)
         self._liked = self._train + held
+        self.edges = [self._train, self._liked]  # of the tested and of the exported model
 
         groups = {
             each.name: groups_of(each.padded(data.shape[0])) for each in ratings.nodes.attributes
         }
         shown = {name: dict(each.members()) for name, each in groups.items()}
-        shown = shown if data.is_one_sided else ratings.item_groups
+        shown = shown if data.is_one_sided else ratings.items.groups
         shown = {"popularity": _by_popularity(column_lengths(self._liked))} | shown
         self.auditor = ListAuditor(
             held if data.test is None else data.pairs(data.test),
@@ -45,6 +55,21 @@ class Lists:
             settings.top,
             settings.seed,
         )
+
+    def floored(self, tested: Vectors, final: Vectors) -> tuple[Vectors, Vectors]:
+        """With the bonuses that give the written lists their least shares of exposure."""
+        bonuses = items.bonuses(final, self._floors, self.auditor)
+        first = items.lifted(tested, bonuses)
+        return first, first if tested is final else items.lifted(final, bonuses)
+
+    def with_floors(
+        self, report: Report, unlifted: tuple[Vectors, Vectors], tested: Vectors, final: Vectors
+    ) -> Report:
+        if not self._floors:
+            return report
+        shares = [items.shares(each, self._floors, self.auditor) for each in (unlifted[1], final)]
+        ndcgs = [self._ndcg(unlifted[0]), self._ndcg(tested)] if self.auditor.test.nnz else None
+        return items.with_floors(report, self._floors, shares, ndcgs)
 
     def balanced(
         self,
@@ -60,7 +85,7 @@ class Lists:
         auditor, linked = self.auditor, np.flatnonzero(final.linked_sources)
 
         def balancer(vectors: Vectors, seen: Pairs) -> Balancer:
-            sides = vectors.sources[linked], vectors.targets, vectors.linked_targets
+            sides = vectors.sources[linked], vectors.targets, vectors.suggestible
             k, secret = min(auditor.k, seen.shape[1]), Secret(auditor.seed, classes, seen.indices)
             return Balancer(*sides, seen[linked], classes, is_known, k, secret)
 
@@ -79,22 +104,18 @@ class Lists:
         return [applied(first, tested), applied(balance, final)]
 
     def of_model(self, tested: Vectors, final: Vectors) -> ListStudy:
-        first, second = (
-            Ranker(
-                dot_products(each.sources, each.targets),
-                each.linked_targets,
-                offsets=each.offsets,
-                withheld=each.withheld,
-            )
-            for each in (tested, final)
-        )
-        study = self.auditor.study(first, second, self._final.linked_sources)
+        study = self.auditor.study(tested.ranker, final.ranker, self._final.linked_sources)
         if self._is_one_sided and study.test:
             study.test |= self.auditor.pair_scores(tested.sources, tested.targets)
         return study
 
+    def _ndcg(self, tested: Vectors) -> float:
+        rows = np.flatnonzero(row_lengths(self.auditor.test))
+        lists = tested.ranker.lists(rows, self.auditor.seen_in_test, self.auditor.k)
+        return float(source_scores(lists, self.auditor.test[rows])[1].mean())
+
     def of_baselines(self, tested: Vectors) -> dict[str, ListStudy]:
-        stages = (self._train, tested.linked_targets), (self._liked, self._final.linked_targets)
+        stages = (self._train, tested.suggestible), (self._liked, self._final.suggestible)
         most = min(baselines.affordable_sources(self._liked, self._is_one_sided), MOST_SOURCES)
         rankers = {
             "most_popular": [Ranker(baselines.most_popular(pairs), ok) for pairs, ok in stages],
@@ -109,8 +130,8 @@ class Lists:
         }
 
     def notes(self, tested: Vectors) -> list[str]:
-        hopeless = int(column_lengths(self.auditor.test)[~tested.linked_targets].sum())
-        note = f"{hopeless:,} test edges lead to a target that training never saw, and are misses."
+        hopeless = int(column_lengths(self.auditor.test)[~tested.suggestible].sum())
+        note = f"{hopeless:,} test edges lead to a target that cannot be suggested, and are misses."
         return [note] if hopeless else []
 
 

@@ -1,0 +1,150 @@
+"""The route for people whom the model never saw: a linear map of their history, and a filter."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from torch_geometric_fair.audit.lists.study import ListAuditor, Ranker
+from torch_geometric_fair.audit.study import Auditor, Study
+from torch_geometric_fair.lightning.core.fitter import Fitter
+from torch_geometric_fair.metadata.attributes import Attribute, any_known
+from torch_geometric_fair.metrics.links.list_leakage import read_from_lists
+from torch_geometric_fair.metrics.links.list_metrics import source_scores
+from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.mixing.check import Check
+from torch_geometric_fair.nn.embedding.fold_in import fitted_map, summaries
+from torch_geometric_fair.nn.fairness.fan_filter import FANFilter, affine_weights, filter_from
+from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
+from torch_geometric_fair.removal import FAN, LEACE
+from torch_geometric_fair.reporting.report import Report
+from torch_geometric_fair.settings.filter import EPOCHS
+from torch_geometric_fair.utils.errors import InputError, RemovalWarning
+from torch_geometric_fair.utils.pairs import Pairs, row_lengths
+
+_HELD_SHARE, _MOST_HELD, _MOST_FITTED = 0.25, 2500, 20_000
+_PEOPLE_PER_EPOCH = 500  # with fewer, FAN has too little to learn from, and LEACE comes first
+_MOST_CHECKED, _PLAIN_LEAK, _FEWEST_EPOCHS, _STRONG = 400, 0.75, 3, 0.1
+
+
+@dataclass
+class Newcomers:
+    """Some sources are kept from both fits, and stand for new people in the report."""
+
+    versions: list[Vectors]  # the tested and the exported one
+    edges: list[Pairs]  # that each was trained on
+    width: int  # of the learned channels
+    seed: int
+    filter: FANFilter | None = None
+    _has_given_up: bool = False
+
+    def __post_init__(self) -> None:
+        rows = np.flatnonzero(self.versions[0].linked_sources)
+        rows = np.random.default_rng([self.seed, 2]).permutation(rows)
+        count = min(int(_HELD_SHARE * len(rows)), _MOST_HELD)
+        self._held, self._fitted = rows[:count], rows[count:][:_MOST_FITTED]
+        self._maps = [
+            fitted_map(self._inputs(n, self._fitted), each.sources[self._fitted, : self.width])
+            for n, each in enumerate(self.versions)
+        ]
+
+    @property
+    def fold_in(self) -> torch.Tensor:
+        return torch.from_numpy(self._maps[-1])
+
+    def fit_filter(self, attributes: list[Attribute], is_linear: bool, fitter: Fitter) -> None:
+        """``attributes`` have a row for each id. Where the removal's probes read a filter's output
+        plainly, a stronger one is tried. Failing that, every newcomer gets the same vector."""
+        x = torch.from_numpy(self._inputs(-1, self._fitted) @ self._maps[-1])
+        known = [each.select(self._fitted) for each in attributes]
+        epochs = min(int(any_known(known).sum()) // _PEOPLE_PER_EPOCH, EPOCHS)
+        fan = partial(FAN, seed=self.seed, progress=fitter.progress, device=fitter.device)
+        removers: list[FAN | LEACE] = [fan(epochs=epochs) if epochs and not is_linear else LEACE()]
+        removers.append(fan(epochs=max(epochs, _FEWEST_EPOCHS), reconstruction_weight=_STRONG))
+        is_checked = torch.arange(len(x)) < min(len(x) // 4, _MOST_CHECKED)
+        taught, checked = ([a.select(rows) for a in known] for rows in (~is_checked, is_checked))
+        for remover in removers:
+            with (
+                suppress(InputError),
+                warnings.catch_warnings(action="ignore", category=RemovalWarning),
+            ):
+                self.filter = _as_filter(remover.fit(x[~is_checked], taught))
+                check = Check(checked, np.random.default_rng(self.seed))
+                if is_linear or check(self.filter(x[is_checked]).numpy()).excess(_PLAIN_LEAK) <= 0:
+                    return
+        self.filter, self._has_given_up = None, True
+        for each, vectors in zip(self._maps, self.versions, strict=True):
+            each[:-1], each[-1] = 0, vectors.newcomer[: self.width]
+
+    def reported(
+        self, report: Report, lists: ListAuditor, auditor: Auditor, has_row: np.ndarray
+    ) -> Report:
+        """``auditor`` has a row for each id in ``has_row``."""
+        figures: dict[str, Any] = {"sources": len(self._held)}
+        found = []
+        if len(rows := self._held[row_lengths(lists.test)[self._held] > 0]):
+            for name, ranker in (
+                ("ndcg", self._ranker(0)),
+                ("trained_ndcg", self.versions[0].ranker),
+            ):
+                targets = ranker.lists(rows, lists.seen_in_test, lists.k)
+                figures[name] = float(source_scores(targets, lists.test[rows])[1].mean())
+            found.append("NDCG is {ndcg:.3f} against {trained_ndcg:.3f}".format(**figures))
+        if auditor.attributes and len(self._held):
+            is_held = torch.from_numpy(np.isin(np.flatnonzero(has_row), self._held))
+            vectors = torch.from_numpy(self._sources(-1)[has_row, : self.width])
+            study = auditor.study(vectors, rows=is_held)
+            figures["leakage"] = study.to_dict()["leakage"]
+            targets = self._ranker(-1).lists(self._held, lists.seen, lists.k)
+            aucs = {
+                name: read_from_lists(targets, groups.codes[self._held], self.seed)
+                for name, groups in lists.groups.items()
+            }
+            figures["list_probe_auc"] = {name: auc and vars(auc) for name, auc in aucs.items()}
+            found.append(f"in the vectors {reading(study)}")
+            if values := [auc.value for auc in aucs.values() if auc]:
+                found.append(f"a probe on the lists has AUC {max(values):.2f}")
+        sentence = f"For new people, who are served from their history, {'; '.join(found)}."
+        if self._has_given_up:
+            sentence += " No filter could clean their vectors, so they get what is popular."
+        note = (
+            f"{len(self._held):,} sources stand for new people. Their edges trained the targets, "
+            "but not the map or the filter that serve them. No gate covers that route."
+        )
+        return report.extended(
+            sentences=[sentence] if found else [], figures={"newcomers": figures}, notes=[note]
+        )
+
+    def _inputs(self, version: int, rows: np.ndarray) -> np.ndarray:
+        targets = np.ascontiguousarray(self.versions[version].targets[:, : self.width])
+        return summaries(self.edges[version][rows], targets)
+
+    def _sources(self, version: int) -> np.ndarray:
+        own = torch.from_numpy(self._inputs(version, self._held) @ self._maps[version])
+        sources = self.versions[version].sources.copy()
+        sources[self._held, : self.width] = (self.filter(own) if self.filter else own).numpy()
+        return sources
+
+    def _ranker(self, version: int) -> Ranker:
+        own = self.versions[version]
+        return Ranker(dot_products(self._sources(version), own.targets), own.suggestible)
+
+
+def reading(study: Study) -> str:
+    """What the probes found, as a clause."""
+    auc = study.strongest(categorical=True)
+    if study.finding == "cannot tell" and auc is None:
+        return "there are too few people to probe"
+    found = {"leaks": "the attribute can be read", "not found": "no probe reads the attribute"}
+    text = found.get(study.finding or "", "the probes cannot tell whether the attribute is gone")
+    return text + ("" if auc is None else f" (AUC {auc:.2f})")
+
+
+def _as_filter(remover: FAN | LEACE) -> FANFilter:
+    state = {k: v for k, v in remover.state_dict().items() if not k.startswith("outline.")}
+    weights = state if isinstance(remover, FAN) else affine_weights(**state)
+    return filter_from({name: each.float() for name, each in weights.items()})
