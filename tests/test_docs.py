@@ -28,6 +28,8 @@ def _users_files(write, tmp_path, monkeypatch):
     write("people.csv", "id,gender,grade,hired\n" + "".join(rows))
     ratings = (f"{i % 60},{i * i % 97},{i % 5 + 1}\n" for i in range(900))
     write("ratings.csv", "user,film,rating\n" + "".join(ratings))
+    films = (f"{i},{('drama', 'comedy')[i % 3 > 0]},{('yes', 'no')[i > 90]}\n" for i in range(99))
+    write("films.csv", "film,genre,in_stock\n" + "".join(films))
     lines = ["\t".join(triple) + "\n" for triple in people_triples(0, 300)]
     for name, part in (("triples", lines), ("clinic", lines[::2]), ("registry", lines[::3])):
         write(f"{name}.tsv", "".join(part))

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from torch_geometric_fair import load, pipelines
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map
-from torch_geometric_fair.pipelines.recommendation import models
+from torch_geometric_fair.pipelines.recommendation import choice
 from torch_geometric_fair.utils.errors import InputError
 
 QUICK = {"dim": 9, "epochs": 8, "regularization": 0.5, "bipartite": True}
@@ -200,13 +200,13 @@ def test_an_update_cleans_old_and_new_and_measures_what_a_comparison_shows(clean
 
 @pytest.mark.parametrize("debias", ["none", "monet", "nonlinear"])
 def test_smoothed_vectors_serve_every_removal_and_an_update(debias, monkeypatch):
-    scored = models._with_best_popularity
+    scored = choice._with_best_popularity
 
     def favoured(table, feed, least):
         ndcg, weight = scored(table, feed, least)
         return ndcg + least, weight
 
-    monkeypatch.setattr(models, "_with_best_popularity", favoured)
+    monkeypatch.setattr(choice, "_with_best_popularity", favoured)
     users = USERS.with_columns(sex=pl.col("id") // 4 % 2)
     options = {"nodes": users, "sensitive": "sex", "debias": debias, "max_rows": 500}
     first = pipelines.recommend(EDGES, **options, **QUICK)

@@ -16,6 +16,7 @@ from torch_geometric_fair.io.graphs.edge_spec import EdgeListSpec
 from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.tables.columns import read_column
 from torch_geometric_fair.io.tables.header import HeaderChoice, read_table
+from torch_geometric_fair.io.tables.numbers import read_numbers
 from torch_geometric_fair.io.tables.table import from_frame
 from torch_geometric_fair.io.triples.reading import read_triples
 from torch_geometric_fair.utils.errors import InputError
@@ -159,3 +160,7 @@ def test_a_workbook_json_lines_and_another_encoding_read_as_the_clean_file(write
     for name in ("bad.xlsx", "bad.jsonl"):
         with pytest.raises(InputError, match=f"{name} is not"):
             read_edge_list(EdgeListSpec(write(name, "a,b\n1,2\n")))
+
+
+def test_full_width_digits_are_numbers():
+    assert read_numbers(pl.Series(["\uff14\uff12.5", "3"])).values.to_list() == [42.5, 3]

@@ -40,6 +40,16 @@ def test_a_recommender(name):
     assert_same_table(again.recommend(k=3), DATA / name / "recommendations.csv")
 
 
+@pytest.mark.parametrize(("name", "edges"), [("two-sided", "ratings"), ("one-sided", "edges")])
+def test_a_recommender_serves_new_people_once_it_is_continued(name, edges):
+    earlier = Recommender.load(DATA / name)
+    with pytest.raises(ValueError, match="run recommend --from"):
+        earlier.recommend_for(earlier.targets[:2])
+    assert main(["recommend", f"{edges}.csv", "--from", str(DATA / name), "--out", "out"]) == 0
+    model = Recommender.load("out")
+    assert (model.learned, len(model.recommend_for(model.targets[:2], k=3))) == (4, 3)
+
+
 @pytest.mark.parametrize("name", examples.QUESTIONS)
 def test_a_classifier_or_a_complex_model_with_its_facts(name):
     answered = examples.answer(name, DATA / name / "model.safetensors")

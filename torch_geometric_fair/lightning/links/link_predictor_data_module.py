@@ -101,6 +101,17 @@ class LinkPredictorDataModule(LightningDataModule):
         """Whether source i and target i are one node, which is then no negative to itself."""
         return self.sides.is_one_sided
 
+    def rebatch(self, batch_size: int, num_negatives: int) -> None:
+        """Changes the steps of later fits, and keeps the split.
+
+        Args:
+            batch_size: Sources in a step.
+            num_negatives: Targets that they share.
+        """
+        check_at_least(1, batch_size=batch_size, num_negatives=num_negatives)
+        self.batch_size, self._num_negatives = batch_size, num_negatives
+        self._use(self._index)
+
     def edges(self, split: Split) -> Tensor:
         """A split's links, from source to target. Those within one side come in both directions.
 

@@ -13,12 +13,13 @@ from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.lightning.links.split import hold_out
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.mixing.remove import Removal
+from torch_geometric_fair.pipelines.recommendation.choice import chosen
 from torch_geometric_fair.pipelines.recommendation.items import with_cold_targets
 from torch_geometric_fair.pipelines.recommendation.models import (
     FreeVectors,
     Model,
+    SingularVectors,
     SmoothedVectors,
-    chosen,
     with_bias,
 )
 from torch_geometric_fair.pipelines.recommendation.update import Earlier
@@ -116,7 +117,11 @@ class TableTrainer:
 
     def _updated(self, earlier: Earlier) -> list[Tensor]:
         recipe, tables = earlier.model.recipe, []
-        self.model = SmoothedVectors(self.free) if recipe.get("model") == "smoothed" else self.free
+        kinds: dict[str, Model] = {
+            "smoothed": SmoothedVectors(self.free),
+            "singular": SingularVectors.like(self.free),
+        }
+        self.model = kinds.get(recipe.get("model", ""), self.free)
         self.model.popularity = recipe.get("popularity", 0.0)
         for edges in self.stages:
             start = earlier.start(self.pairs(edges))
