@@ -35,7 +35,9 @@ def vectors(folder):
 def test_the_saved_model_scores_with_cleaned_vectors(run, write, tmp_path, model):
     labels = write("labels.csv", f"id,label\n{FIRST},<i>one</i>\nprofession,job\n")
     options = "--sensitive", "gender", "--task", "profession", "--labels", labels, *QUICK
-    report = run("kge", write("all.tsv", text(TRIPLES)), "--model", model, *options)
+    triples = people_triples(0, 800)  # on 500 people, luck alone reaches an AUC of 0.61
+    gender = {head: tail for head, relation, tail in triples if relation == "gender"}
+    report = run("kge", write("all.tsv", text(triples)), "--model", model, *options)
     saved = NamedModel.load(tmp_path / "out/model.safetensors")
     facts, found = read_facts(tmp_path / "out/model.safetensors"), vectors(tmp_path / "out")
     assert saved.removed == ["gender"]
@@ -44,8 +46,8 @@ def test_the_saved_model_scores_with_cleaned_vectors(run, write, tmp_path, model
     assert report["test"] == rank_triples(saved.model, test, known).to_dict()
     assert np.array_equal(saved.model.node_emb.weight.data, [found[e] for e in saved.entities])
 
-    people = np.array([found[name] for name in GENDER])
-    codes = torch.tensor([value == FIRST for value in GENDER.values()]).long()
+    people = np.array([found[name] for name in gender])
+    codes = torch.tensor([value == FIRST for value in gender.values()]).long()
     assert audit_embeddings(people, codes, seed=1).strongest_probe_auc < 0.6
     assert report["before"]["leakage"]["strongest_probe_auc"] > 0.65
     assert [row["group"] for row in report["groups"]] in (

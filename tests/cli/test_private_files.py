@@ -51,7 +51,7 @@ def closed_files(folder="out"):
 def test_a_recommender_without_its_edges_says_that_it_cannot_leave_them_out():
     train("two-sided")
     assert closed_files() == {PRIVATE, "recommendations.csv"}
-    assert tensors_in(f"out/{PRIVATE}") == {"seen"}
+    assert tensors_in(f"out/{PRIVATE}") == {"seen", "fold_in"}
     plain = Recommender.load(shutil.copy(f"out/{MODEL}", "."))
     assert plain.seen is None
     with pytest.warns(UserWarning, match="do not leave out what a source has seen"):
@@ -62,12 +62,13 @@ def test_a_recommender_without_its_edges_says_that_it_cannot_leave_them_out():
 
 def test_uncleaned_second_vectors_are_private_too():
     train("one-sided")
-    assert tensors_in(f"out/{PRIVATE}") == {"seen", "target_vectors"}
+    private = {name.partition(".")[0] for name in tensors_in(f"out/{PRIVATE}")}
+    assert private == {"seen", "target_vectors", "fold_in", "filter"}
     assert tensors_in(f"out/{MODEL}") == {"source_vectors", "newcomer", "suggestible", "ids"}
     with pytest.raises(ValueError, match="cannot make lists"):
         Recommender.load(shutil.copy(f"out/{MODEL}", ".")).recommend()
     train("one-sided", "--debias", "none")
-    assert tensors_in(f"out/{PRIVATE}") == {"seen"}
+    assert tensors_in(f"out/{PRIVATE}") == {"seen", "fold_in"}
 
 
 def test_an_equalisers_scores_are_private(capsys):

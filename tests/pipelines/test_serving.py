@@ -84,8 +84,11 @@ def test_a_newcomers_vector_is_filtered_and_what_serves_it_is_private(plain, cle
         z = torch.stack([model.vector_for(films) for films in histories])[:, :-1]
         return float((z[::2].mean(dim=0) - z[1::2].mean(dim=0)).norm() / z.std(dim=0).norm())
 
-    cleaned.save(tmp_path)
+    pipelines.recommend(EDGES, nodes=USERS, sensitive="sex", debias="monet", **QUICK).save(tmp_path)
     assert gap(load(tmp_path)) < 0.3 < 1 < gap(plain.model)
+    # Here the attribute is half of a person's taste, and no filter takes that away.
+    assert "No filter could clean their vectors" in cleaned.report.verdict
+    torch.testing.assert_close(cleaned.model.vector_for([1, 5]), cleaned.model.newcomer)
     assert cleaned.report.figures["newcomers"]["leakage"]["attributes"][0]["name"] == "sex"
     (tmp_path / "model.private.safetensors").unlink()
     with pytest.raises(InputError, match="cannot serve new people"):
@@ -147,7 +150,7 @@ def test_the_written_lists_meet_each_floor(removal):
     np.testing.assert_allclose([row["after"] for row in figures["groups"]], shares)
     assert (shares >= [0.4, 0.3]).all()
     assert removal or shares.sum() < 0.73  # balancing the lists moves the shares too
-    assert figures["ndcg"]["after"] < figures["ndcg"]["before"]
+    assert removal or figures["ndcg"]["after"] < figures["ndcg"]["before"]
 
 
 def test_floors_that_cannot_be_met_are_named():

@@ -33,5 +33,5 @@ def restored(path: Path, kind: str) -> Remover:
         build = removers()[settings.pop("method")]
         names = [each and list(map(str, each)) for each in settings.pop("class_names", [])]
         remover: Remover = build(**settings).load_state_dict(state)
-        vars(remover)["_class_names"] = names
+        remover.__dict__.update(_class_names=names)
         return remover

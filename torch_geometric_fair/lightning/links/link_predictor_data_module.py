@@ -93,8 +93,10 @@ class LinkPredictorDataModule(LightningDataModule):
         sides, self._index = self.sides, index
         self._pairs = {k: as_pairs(v, sides.shape, sides.is_one_sided) for k, v in index.items()}
         train = self._pairs["train"]
-        train = train if self._confidence is None else train * self._confidence
-        self._make_batch = BatchMaker(train, self.excludes_itself, self._num_negatives)
+        self.weighted_train = train if self._confidence is None else train * self._confidence
+        self._make_batch = BatchMaker(
+            self.weighted_train, self.excludes_itself, self._num_negatives
+        )
 
     @property
     def excludes_itself(self) -> bool:

@@ -150,7 +150,7 @@ class LinkPredictorModule(FinishingModule):
         as_vectors(table, sides)  # the kernels do not check bounds
         if self.needs_start:
             start = spectral_start(
-                data.pairs("train"), sides.is_one_sided, table.size(1), data.seed
+                data.weighted_train, sides.is_one_sided, table.size(1), data.seed
             )
             for rows, vectors in zip((sides.sources, sides.targets), start, strict=True):
                 table[rows] = vectors.to(table)

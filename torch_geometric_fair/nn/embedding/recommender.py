@@ -323,6 +323,6 @@ def restored(path: Path, kind: str) -> Recommender:
         sources, targets = json.loads(tensors["ids"].numpy().tobytes())
         found: dict[str, Any] = {"target_vectors": None, "seen": None} | tensors
         fan = {k.removeprefix(_FILTER): v for k, v in tensors.items() if k.startswith(_FILTER)}
-        parts = [*(found[name] for name in _TENSORS), *map(found.get, _OPTIONAL)]
+        parts: list[Any] = [*(found[name] for name in _TENSORS), *map(found.get, _OPTIONAL)]
         parts += [filter_from(fan) if fan else None, recipe]
         return Recommender(sources, targets, *parts)

@@ -117,7 +117,8 @@ def _model(data: Interactions, vectors: Vectors, seen: Pairs) -> Recommender:
         groups, offsets, length = vectors.offsets
         arrays += [groups[rows], offsets[..., columns], np.array(length)]
     ids = data.source_ids[rows].to_list(), data.target_ids[columns].to_list()
-    return Recommender(*ids, *map(torch.from_numpy, arrays))
+    tensors: list[Any] = list(map(torch.from_numpy, arrays))
+    return Recommender(*ids, *tensors)
 
 
 def _counts(data: Interactions, vectors: Vectors, full_lists: int) -> dict[str, Any]:

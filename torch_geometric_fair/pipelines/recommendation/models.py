@@ -66,7 +66,7 @@ class FreeVectors:
 
     def start(self, feed: Feed) -> Tensor:
         is_one_sided = feed.sides.is_one_sided
-        sides = spectral_start(feed.pairs("train"), is_one_sided, self.width, feed.seed)
+        sides = spectral_start(feed.weighted_train, is_one_sided, self.width, feed.seed)
         return sides[0] if is_one_sided else torch.cat(sides)
 
     def searched(self, start: Tensor, feed: Feed, at_start: float) -> tuple[Tensor, float, bool]:
