@@ -59,6 +59,9 @@ benchmark-%: $(ENV)
 benchmark-independence: $(ENV)
 	for part in knee unseen; do $(BIN)/python -m benchmarks.independence.$$part || exit; done
 
+benchmark-decisions: $(ENV)
+	for part in against_trees decisions; do $(BIN)/python -m benchmarks.$$part || exit; done
+
 benchmark-removal: $(ENV)
 	$(BIN)/python -m benchmarks.removal.run
 

@@ -1,6 +1,6 @@
 """Fair classifiers on German credit, NBA and Bail, with the publishers' 100 training labels.
 
-Usage: python -m benchmarks.decisions [german] [nba] [bail] [published] [cost]
+Usage: python -m benchmarks.decisions [german] [nba] [bail] [published]
 """
 
 import copy
@@ -13,14 +13,12 @@ from torch_geometric.nn import GCN, SAGEConv
 
 from benchmarks import common
 from torch_geometric_fair.audit import compare_methods
-from torch_geometric_fair.audit.decisions import trials
-from torch_geometric_fair.cli.main import main as run_command
 from torch_geometric_fair.datasets import NBA, Bail, German
 from torch_geometric_fair.lightning import NIFTY, FairGB, FairGNN
 from torch_geometric_fair.metadata.features import number_feature
 
 DATASETS = {"german": German, "nba": NBA, "bail": Bail}
-METHODS = ["penalty", "fairgnn", "nifty", "fairgb", "equalize"]
+METHODS = ["penalty", "fairgnn", "nifty", "fairgb", "trees", "equalize"]
 PUBLISHED_SPLIT = 20
 
 
@@ -82,28 +80,7 @@ def published() -> None:
         print(f"\n{type(encoder).__name__}\n{comparison}", flush=True)
 
 
-def cost() -> None:
-    """The whole of ``classify`` on Bail, against the training of its plain GNN alone."""
-    folder, timings, train = common.data_folder() / "bail", [], trials.fit
-    trials.fit = lambda *args, **options: timings.append(
-        common.seconds(partial(train, *args, **options))
-    )
-    arguments = [
-        "classify",
-        folder / "bail_edges.txt.gz",
-        "--nodes",
-        folder / "bail.csv",
-        "--row-ids",
-    ]
-    arguments += ["--label", "RECID", "--sensitive", "WHITE", "--out", common.OUT / "classify"]
-    whole = common.seconds(lambda: run_command(list(map(str, arguments))))
-    print(
-        f"{whole:.1f} s, or {whole / timings[0]:.1f} plain trainings; each took",
-        np.round(timings, 1),
-    )
-
-
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    for part in sys.argv[1:] or [*DATASETS, "published", "cost"]:
-        compare(part) if part in DATASETS else {"published": published, "cost": cost}[part]()
+    for part in sys.argv[1:] or [*DATASETS, "published"]:
+        compare(part) if part in DATASETS else published()

@@ -1,15 +1,13 @@
 """Three organisations federate on loopback, each as a process with a folder of its own."""
 
+import random
 import shutil
 import socket
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack
 from itertools import combinations
 from pathlib import Path
-
-from torch_geometric_fair.pipelines.demo_data import write_federation
 
 OUT = Path("out/federation")
 NAMES = ("agency", "registry", "union")
@@ -36,17 +34,33 @@ def config(name: str, ports: dict[str, int]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def facts() -> list[tuple[str, str, str]]:
+    """About made-up people, who mostly work and shop in their own town."""
+    draw, found = random.Random(0), []
+    for number in range(600):
+        person, town = f"person{number}", draw.randrange(20)
+        found.append((person, "lives_in", f"town{town}"))
+        for relation, kind in (("works_at", "firm"), ("shops_at", "shop"), ("member_of", "club")):
+            found.append((person, relation, f"{kind}{5 * town + draw.randrange(5)}"))
+    return found
+
+
 def set_up() -> None:
     """Each gets its own triples and key, the agreed lists of ids, and its peers' certificates."""
     ports = free_ports()
-    with tempfile.TemporaryDirectory() as scratch:
-        data = write_federation(Path(scratch), seed=0).parent
-        for name in NAMES:
-            if not (OUT / name / f"{name}.key").exists():
-                subprocess.run([*COMMAND, "keygen", name, "--out", OUT / name], check=True)
-            for file in (f"{name}.tsv", "entities.tsv", "relations.tsv"):
-                shutil.copy(data / file, OUT / name)
-            (OUT / name / "peer.toml").write_text(config(name, ports))
+    triples, draw = facts(), random.Random(1)
+    names = {
+        "entities.tsv": sorted({name for head, _, tail in triples for name in (head, tail)}),
+        "relations.tsv": sorted({relation for _, relation, _ in triples}),
+    }
+    for name in NAMES:
+        if not (OUT / name / f"{name}.key").exists():
+            subprocess.run([*COMMAND, "keygen", name, "--out", OUT / name], check=True)
+        own = ["\t".join(each) + "\n" for each in triples if draw.random() < 0.65]
+        (OUT / name / f"{name}.tsv").write_text("".join(own))
+        for file, ids in names.items():
+            (OUT / name / file).write_text("".join(f"{each}\t{each}\n" for each in ids))
+        (OUT / name / "peer.toml").write_text(config(name, ports))
     for pair in combinations(NAMES, 2):
         for giver, taker in (pair, pair[::-1]):
             shutil.copy(OUT / giver / f"{giver}.crt", OUT / taker)

@@ -26,6 +26,9 @@ def _users_files(write, tmp_path, monkeypatch):
     )
     rows = (f"{i},{'FM'[i % 2]},{data.x[i, 1]:.2f},{int(data.y[i] == 0)}\n" for i in range(120))
     write("people.csv", "id,gender,grade,hired\n" + "".join(rows))
+    write("scores.csv", "id,score\n" + "".join(f"{i},{i * 7 % 100 / 100}\n" for i in range(120)))
+    suggestions = (f"{i // 5},{i * 7 % 97},{i % 5 + 1}\n" for i in range(600))
+    write("suggestions.csv", "user,film,rank\n" + "".join(suggestions))
     ratings = (f"{i % 60},{i * i % 97},{i % 5 + 1}\n" for i in range(900))
     write("ratings.csv", "user,film,rating\n" + "".join(ratings))
     films = (f"{i},{('drama', 'comedy')[i % 3 > 0]},{('yes', 'no')[i > 90]}\n" for i in range(99))
@@ -67,7 +70,7 @@ def _tutorials_files(write):
     [p for p in PAGES if BLOCK.search(p.read_text()) and p.name != "network.md"],
     ids=lambda p: p.name,
 )
-def test_examples_run(page):
+def test_examples_run(page, capsys):
     names = {}
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
@@ -77,6 +80,10 @@ def test_examples_run(page):
         else:
             for program, *arguments in map(shlex.split, code.splitlines()):
                 assert (program, main(arguments)) == ("pyg-fair", 0)
+    if page.name == "README.md":
+        texts = capsys.readouterr().out, page.read_text().partition("```text")[2]
+        found, shown = ([*map(float, re.findall(r"\d\.\d\d", each)[:3])] for each in texts)
+        assert found == pytest.approx(shown, abs=0.04)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -94,9 +101,6 @@ def test_the_reference_lists_exactly_the_public_names():
     assert set(listed) == set(public_names())
 
 
-def test_the_readme_and_the_index_list_every_page():
-    pages = {page.name for page in PAGES[1:]} - {"index.md"}
-    for contents in (ROOT / "README.md", ROOT / "docs" / "index.md"):
-        assert (
-            set(re.findall(r"\| \[.*?\]\((?:docs/)?([\w-]+\.md)\)", contents.read_text())) == pages
-        )
+def test_the_index_lists_every_page():
+    listed = re.findall(r"\| \[.*?\]\(([\w-]+\.md)\)", (ROOT / "docs" / "index.md").read_text())
+    assert sorted(listed) == sorted({page.name for page in PAGES[1:]} - {"index.md"})

@@ -29,7 +29,7 @@ from torch_geometric_fair.metrics import dyadic_parity, list_metrics, top_target
 from torch_geometric_fair.nn import SkipGram
 from torch_geometric_fair.transforms import FairDrop, RandomWalkCooccurrence
 
-SEEDS = range(5)
+SEEDS = range(3)
 
 
 def walked(data: Data, method: str | None, seed: int):
@@ -67,7 +67,8 @@ def methods(data: Data, test, seed: int):
 def own_methods(data: Data, test, seed: int):
     shape = data.num_nodes, data.num_nodes
     for name, groups in (("`recommend`", None), ("With `--sensitive`", data.sensitive.numpy())):
-        yield name, *recommend(data.edge_index, test, groups, shape, seed)[1:]
+        report, *vectors = recommend(data.edge_index, test, groups, shape, seed)
+        yield name, *vectors, *[report] * (groups is not None)
 
 
 def measure(name: str) -> None:
@@ -82,7 +83,7 @@ def measure(name: str) -> None:
         train, test = (to_undirected(torch.from_numpy(each.T)) for each in (train, test))
         data = Data(edge_index=train, sensitive=torch.from_numpy(groups), num_nodes=size)
         seen = torch.cat([train, torch.arange(size).repeat(2, 1)], dim=1)
-        for method, source, target in methods(data, test, seed):
+        for method, source, target, *reports in methods(data, test, seed):
             scores = (
                 sum((source[a] * target[b]).sum(dim=1) for a, b in (pairs, pairs[::-1].copy())) / 2
             )
@@ -95,7 +96,12 @@ def measure(name: str) -> None:
             is_probed = seed == 0 and 1 < source.size(1) <= 128
             probe = judges.leakage(source, attributes, seed)["strongest"] if is_probed else np.nan
             row = [roc_auc_score(is_edge, scores), gaps, on_ranks, lists["ndcg"]["value"], worst]
-            rows[method].append([*row, lists["same_group"]["share"], probe])
+            row.append(lists["same_group"]["share"])
+            for report in reports:  # balanced lists cannot be made from the vectors alone
+                tested = report["test"]["groups"]["group"].values()
+                row[3:5] = report["test"]["ndcg@20"], min(each["ndcg"]["value"] for each in tested)
+                row[5] = report["lists"]["same_group"]["group"]["share"]
+            rows[method].append([*row, probe])
             print(name, seed, method, np.round(rows[method][-1], 3), file=sys.stderr, flush=True)
     print(f"\nNeutral share: {lists['same_group']['neutral']:.2f}")
     header = [name, "AUC", "Gap", "On ranks", "NDCG@20", "Worst group", "Same group", "Probe"]

@@ -1,4 +1,4 @@
-"""Each command's estimate of its memory, beside its peak. Few epochs, as they add nothing to it.
+"""Each command's estimate of its memory, beside its peak. Few epochs, where they add nothing.
 
 Usage: python -m benchmarks.scale.estimates [JOB ...]
 """
@@ -25,7 +25,7 @@ JOBS = {
     "deepwalk": f"embed {PEOPLE} --dim 256 --model deepwalk --walks-per-node 1 --walk-length 5",
     "kge": "kge triples.tsv --dim 512 --epochs 2 --max-ranked 100",
     "recommend": f"recommend {PEOPLE} --debias none --epochs 1",
-    "classify": f"classify {PEOPLE} --label label --epochs 2",
+    "classify": f"classify {PEOPLE} --label label --method penalty",
 }
 
 

@@ -29,7 +29,7 @@ COMMANDS = {
 STAGES = {
     "Reading": [
         "io.graphs.edge_list:read_edge_list",
-        "metadata.node_table:read_node_attributes",
+        "metadata.node_table:read_node_table",
         "datasets.knowledge_graph:KnowledgeGraph.from_files",
     ],
     "Walks and counts": [
@@ -42,7 +42,7 @@ STAGES = {
         "audit.study:Auditor.study",
         "audit.study:Auditor.utility",
         "lightning:KGEModule.validation_step",
-        "pipelines.kge.kge:rank_triples",
+        "pipelines.knowledge_graph.job:rank_triples",
     ],
 }
 
@@ -72,7 +72,7 @@ def measure(command: list[str]) -> dict:
 
         for place in places:
             clock(place, add)
-    checker = "kge.training" if command[0] == "kge" else "embed_memory"
+    checker = "knowledge_graph.training" if command[0] == "kge" else "embedding.memory"
     clock(f"pipelines.{checker}:check_memory", lambda *call: estimates.append(call[2]))
     with redirect_stdout(sys.stderr):
         total = common.seconds(lambda: pyg_fair([*command, "--out", "out"]))

@@ -59,8 +59,8 @@ def test_a_number_is_told_its_rows_too():
 
 def test_a_sample_that_is_too_small_names_the_setting():
     message = audit_noise([400, 400], max_rows=200).explain(0.6)
-    assert "labelled rows" not in message
-    max_rows = int(re.search(r"--max-rows (\d+)", message)[1])
+    assert "with a known value" not in message
+    max_rows = int(re.search(r"max_rows=(\d+)", message)[1])
     assert audit_noise([400, 400], max_rows=max_rows).passes(0.6)
 
 
@@ -97,7 +97,7 @@ def test_the_verdict_the_figures_and_the_gate_agree(sizes, shift, seed):
 def test_the_headline_tells_a_slight_leak_from_a_strong_one():
     slight, strong = audit_noise([1200, 1200], shift=0.28), audit_noise([200, 200], shift=1.3)
     assert re.search(r"The leak is slight: AUC 0\.5\d", slight.verdict)
-    assert re.search(r"The leak is strong: AUC 0\.8\d.*pyg-fair filter", strong.verdict)
+    assert re.search(r"The leak is strong: AUC 0\.8\d.*removal\.Independence", strong.verdict)
     assert "leaks, but within the limit" in slight.explain(0.6)
 
 

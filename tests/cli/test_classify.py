@@ -96,7 +96,7 @@ def test_the_equaliser_is_a_choice_with_a_warning(run, refusal, tmp_path):
     job = *files(tmp_path, table), "--sensitive", "gender", "--sensitive", "job"
     options = "--label", "loan", "--method", "equalize", "--split-column", "fold", "--epochs", 20
     report, first = run(*job, *options), predictions(tmp_path / "out")
-    assert "unlawful" in report["verdict"]
+    assert "use each person's attribute" in report["verdict"]
     assert report["all_nodes"]["statistical_parity"] < 0.06
     assert list(report["test"]["by_attribute"]) == ["gender", "job"]
     assert first["split"][:5].tolist() == ["unlabelled", "val", "test", "train", "unused"]

@@ -29,6 +29,7 @@ needs_full = pytest.mark.skipif(not FULL.exists(), reason="no /dev/full")
 def ending(tmp_path, monkeypatch, capsys):
     """The status and the error lines of a command whose job is this function."""
     monkeypatch.chdir(tmp_path)
+    commands.write_inputs()
 
     def run(job):
         monkeypatch.setattr("torch_geometric_fair.inputs.vectors.read_vectors", lambda *_: job())

@@ -66,6 +66,7 @@ def test_matching_gives_the_rows_of_the_function():
     assert torch.equal(clean, match_groups(z, metadata, rounds=2, seed=3))
 
 
+@pytest.mark.filterwarnings("ignore:these vectors are unlike")
 def test_a_new_batch_is_matched_by_itself_and_lands_among_the_old_rows():
     group = torch.arange(600) % 2
     old, new = (torch.randn(600, 3) * (1 + 3 * group[:, None]) + 7 for _ in "ab")

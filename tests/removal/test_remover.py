@@ -119,6 +119,7 @@ def test_the_same_kind_comes_out(fitted, z):
     assert not getattr(clean, "requires_grad", False)
 
 
+@pytest.mark.filterwarnings("ignore:these vectors are unlike")
 def test_integers_are_not_rounded_back(fitted):
     whole = (9 * Z).long()
     expected = fitted.transform(whole.float(), GROUP)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from torch_geometric_fair.audit import verdict
+from torch_geometric_fair.audit import opening, verdict
 from torch_geometric_fair.audit.gate import AttributeCheck, scope
 from torch_geometric_fair.audit.leanings import Leaning
 from torch_geometric_fair.audit.stand_ins import StandIns
 from torch_geometric_fair.audit.study import Comparison, Study, worst_finding
 from torch_geometric_fair.audit.summary import (
-    cost_in_words,
     leakage_figures,
     side_by_side,
     utility_figures,
@@ -39,13 +38,19 @@ class Findings:
         unproved = [(each.prefix, each.study) for each in checks if not each.is_proved]
         curve = [leakage_figures(study) | utility_figures(study) for study in self.curve.values()]
         shown = {"found": self, "curve": side_by_side(curve), "points": self._curve_points()}
+        hidden = self.stand_ins and self.stand_ins.studies
+        others = {"Value unknown": hidden, "New people": self.unseen}
         return Report(
-            title="Embedding audit",
+            title="Audit of embeddings",
             sentences=self._sentences(),
+            picture=opening.panels(self.main, {k: each for k, each in others.items() if each}),
+            checked=opening.checked(self.main),
+            costs=opening.costs(self.main),
+            limits=self._limits(),
             advice=verdict.next_step(unproved, self.wording),
             tone=worst_finding(each.study for each in checks),
             summary=self._summary(),
-            sections=[Section("audit", shown | {"verdict": verdict})],
+            sections=[Section("audit", shown | {"verdict": verdict, "utility": self._utility()})],
             figures={
                 **self.main.to_dict(),
                 "unseen": self.unseen and self.unseen.to_dict(),
@@ -67,7 +72,7 @@ class Findings:
             for each in self.main.after.attributes
         ]
         others = {
-            "On unseen nodes: ": self.holds_unseen and self.unseen,
+            "On new people: ": self.holds_unseen and self.unseen,
             "On the stand-ins for unknown values: ": self.stand_ins and self.stand_ins.studies,
         }
         for prefix, other in others.items():
@@ -87,10 +92,11 @@ class Findings:
 
     def _sentences(self) -> list[str]:
         study, before = self.main.after, self.main.before
-        parts = verdict.headline(study)
+        parts = verdict.headline(study, before)
+        if study.finding == "not found":
+            parts[:0] = self._on_the_others()
         if self.removal and self.removal.is_provable:
             parts += verdict.on_proof(self.removal.reason, study)
-            parts += [cost_in_words(before, study)] if before else []
         if self.stand_ins:
             parts.append(verdict.on_unknown(self.stand_ins.nodes, self.stand_ins.studies.after))
         elif self._unchecked() and study.finding == "not found":
@@ -100,11 +106,41 @@ class Findings:
             parts.append(verdict.on_unseen(self.unseen.after, remover))
         return list(filter(None, parts))
 
+    def _on_the_others(self) -> list[str]:
+        """The conclusion, where it is only further people whose embeddings can be read."""
+        others = {
+            "whose value was not given": self.stand_ins and self.stand_ins.studies,
+            "whom the removal never saw": self.holds_unseen and self.unseen,
+        }
+        return [
+            f"These embeddings reveal “{each.name}” for people {whom}."
+            for whom, other in others.items()
+            for each in (other.after.attributes if other else [])
+            if each.finding == "leaks"
+        ][:1]
+
+    def _limits(self) -> list[str]:
+        if self.main.after.finding is None:
+            return ["The embeddings may reveal anything that the graph does."]
+        limits = ["No other attribute was checked, and nothing here hides the links themselves."]
+        if not (self.removal and self.removal.is_provable):
+            limits.append("A test that nobody has tried may read more than these do.")
+        if self.main.after.utility is None and self.wording.needs_utility:
+            limits.append(
+                "Usefulness was not measured, and useless embeddings leak nothing either."
+            )
+        return [*limits, "Hiding an attribute does not by itself make decisions equal."]
+
+    def _utility(self) -> list[list[str]]:
+        rows = side_by_side([*map(utility_figures, self.main.columns.values())])
+        named = [[name.removeprefix("Utility: "), *cells] for name, *cells in rows]
+        return [["", *self.main.columns], *named] if rows else []
+
     def _summary(self) -> list[list[str]]:
         studies = self.main.columns.values()
         rows = [["", *self.main.columns], *side_by_side([*map(leakage_figures, studies)])]
         hidden = self.stand_ins.studies if self.stand_ins else None
-        for whom, others in (("value hidden", hidden), ("unseen nodes", self.unseen)):
+        for whom, others in (("value hidden", hidden), ("new people", self.unseen)):
             if others:
                 rows += side_by_side([leakage_figures(s, whom) for s in others.columns.values()])
         return rows + side_by_side([*map(utility_figures, studies)])

@@ -68,8 +68,8 @@ def _remarks(study: AttributeStudy, max_auc: float) -> list[str]:
     highest = max(study.class_results, key=lambda each: each.auc.value, default=None)
     if highest and highest.auc.value > max_auc:
         found.append(
-            f"Its class “{highest.name}” scores {highest.auc.value:.3f}, where luck reaches "
-            f"{highest.luck:.3f} with {highest.rows:,} nodes."
+            f"Its class “{highest.name}” scores {highest.auc.value:.3f}, where chance reaches "
+            f"{highest.luck:.3f} with {highest.rows:,} people."
         )
     return found
 
@@ -78,10 +78,10 @@ def scope(study: Study, unchecked: int, outside: Study | None, wording: verdict.
     """``outside`` is the study of a saved remover that none of the embeddings went through."""
     text, rows = f"The gate covers {wording.output}", study.shape[0]
     if unchecked:
-        text += f", as measured on {rows - unchecked:,} labelled nodes of {rows:,}"
+        text += f", as measured on {rows - unchecked:,} people with a known value, of {rows:,}"
     if outside is None:
         return f"{text}."
     return (
-        f"{text}. It does not cover {wording.remover}: on new nodes put through that alone, "
+        f"{text}. It does not cover {wording.remover}: on new people put through that alone, "
         f"{verdict.in_brief(outside)}."
     )

@@ -48,7 +48,7 @@ def stand_ins(
         after = auditor.study(remove(told))
     except InputError:  # too few values are left for it, so the audit cannot tell
         after = auditor.study(before, rows=torch.zeros_like(gaps[0]))
-    return StandIns(count, Comparison(after, auditor.study(before)))
+    return StandIns(count, Comparison(after, auditor.study_before(before)))
 
 
 def _some_known(attribute: Attribute, most: int, seed: int) -> Tensor:

@@ -16,6 +16,7 @@ from torch_geometric_fair.metrics.intervals import CONFIDENCE
 from torch_geometric_fair.metrics.leakage import coarse, leakages
 from torch_geometric_fair.metrics.probes.task_probe import task_auc
 from torch_geometric_fair.settings.audit import AuditSettings
+from torch_geometric_fair.utils.stages import announce
 
 
 def worst_finding(studies: Iterable[AttributeStudy]) -> Finding | None:
@@ -94,6 +95,7 @@ class Auditor:
     task: tuple[Tensor, Tensor] | None = None
     degrees: np.ndarray | None = None
     given: list[Attribute] = field(default_factory=list)
+    is_brief: bool = False
 
     def utility(
         self,
@@ -107,6 +109,7 @@ class Auditor:
         if links := links or self.links:
             if self.degrees is None:
                 self.degrees = links.degrees(len(embeddings))
+            announce("Measuring link prediction")
             utility = links.measure(embeddings, self.attributes, self.degrees, self.seed)
         if self.task is not None:
             utility = replace(utility, task_auc=task_auc(embeddings, *self.task, self.seed))
@@ -118,14 +121,20 @@ class Auditor:
         self, after: Tensor, before: Tensor | None, rows: Tensor | None = None
     ) -> Comparison:
         """Leakage alone."""
-        earlier = None if before is None else self.study(before, rows=rows)
+        earlier = None if before is None else self.study_before(before, rows=rows)
         return Comparison(self.study(after, rows=rows), earlier)
 
     def compare_filtered(
         self, after: Tensor, before: Tensor, rows: Tensor | None = None
     ) -> Comparison:
-        both = (self.study(each, self.utility(each, before), rows) for each in (after, before))
-        return Comparison(*both)
+        later = self.study(after, self.utility(after, before), rows)
+        return Comparison(later, self.study_before(before, self.utility(before, before), rows))
+
+    def study_before(
+        self, embeddings: Tensor, utility: Utility | None = None, rows: Tensor | None = None
+    ) -> Study:
+        """Of embeddings that no finding or gate is about, so that a plain leak needs no more."""
+        return replace(self, is_brief=True).study(embeddings, utility, rows)
 
     def study(
         self, embeddings: Tensor, utility: Utility | None = None, rows: Tensor | None = None
@@ -135,7 +144,9 @@ class Auditor:
         if rows is not None:
             attributes = [attribute.among(rows) for attribute in attributes]
         rate = (1 - CONFIDENCE) / max(len(attributes), 1)
-        prober = Prober(self.given, self.degrees, rate, self.max_rows, self.seed)
+        prober = Prober(self.given, self.degrees, rate, self.max_rows, self.seed, self.is_brief)
+        if attributes:
+            announce("Auditing")
         shown = self.progress and bool(attributes)
         studies = [
             prober.study(embeddings, attribute)

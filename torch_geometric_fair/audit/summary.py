@@ -26,15 +26,6 @@ def leakage_figures(study: Study, others: str | None = None) -> dict[str, float]
     return figures
 
 
-def cost_in_words(before: Study, after: Study) -> str:
-    """Links within a group where there are such figures, since the others must fall."""
-    old, new = utility_figures(before), utility_figures(after)
-    names = [name for name in new if name in old]
-    names = [name for name in names if " within " in name] or names[:1]
-    changes = [f"{n.removeprefix('Utility: ')} from {old[n]:.3f} to {new[n]:.3f}" for n in names]
-    return f"It took the {', and the '.join(changes)}." if changes else ""
-
-
 def utility_figures(study: Study) -> dict[str, float]:
     """The most telling one comes first."""
     utility = study.utility

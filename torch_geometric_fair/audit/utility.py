@@ -25,6 +25,7 @@ class Utility:
     link_auc_within: dict[str, Estimate | None] = field(default_factory=dict)  # by attribute
     recall: Estimate | None = None
     recall_within: dict[str, Estimate | None] = field(default_factory=dict)
+    recall_by_group: dict[str, dict[str, float]] = field(default_factory=dict)
     held_out: bool = False
     bipartite: bool = False
     ranking: dict[str, float] | None = None  # of a knowledge graph
@@ -47,7 +48,8 @@ class Links:
         self, embeddings: Tensor, attributes: list[Attribute], degrees: np.ndarray, seed: int
     ) -> Utility:
         matrix = embeddings.float().numpy()
-        groupings = {a.name: a.values.numpy() for a in attributes if a.categorical}
+        attributes = [each for each in attributes if each.categorical]
+        groupings = {each.name: each.values.numpy() for each in attributes}
         edges = self.scored if self.train is None else np.hstack([self.train, self.scored])
         sides = graph_sides(edges, len(matrix))
         arguments = matrix, self.scored, self.train, [None, *groupings.values()], seed, sides
@@ -61,8 +63,12 @@ class Links:
         return Utility(
             overall,
             dict(zip(groupings, within, strict=True)),
-            recall,
-            dict(zip(groupings, recall_within, strict=True)),
+            recall.mean,
+            {name: each.mean for name, each in zip(groupings, recall_within, strict=True)},
+            {
+                attribute.name: {attribute.label(value): x for value, x in each.by_group.items()}
+                for attribute, each in zip(attributes, recall_within, strict=True)
+            },
             self.train is not None,
             sides is not None,
             popularity=popularity,

@@ -34,13 +34,16 @@ class Wording:
     remover: str | None = None  # the file that would clean new nodes
     remedy: str = "To remove it, run `pyg-fair filter` on these embeddings."
     are_all_people: bool = True  # or else a node without a value may be an item or a place
+    needs_utility: bool = True  # or else the job measures its own
 
 
 def remedy(command: str, removal: Removal | None) -> str:
     if removal is None:
         return f"To remove it, run `pyg-fair {command}` with `--debias nonlinear`."
     if removal.is_provable:
-        return "The proof covers known classes only: give the attribute for more nodes, as classes."
+        return (
+            "The proof covers known classes only: give the attribute for more people, as classes."
+        )
     option = "--method" if command == "filter" else "--debias"
     return (
         f"`{option} provable` leaves nothing where the attribute is known: give it for all you can."
@@ -48,25 +51,32 @@ def remedy(command: str, removal: Removal | None) -> str:
 
 
 def covered(edgeless: int) -> str:
-    return "embeddings.npz" + (f" but for its {edgeless:,} edgeless nodes" if edgeless else "")
+    return "embeddings.npz" + (
+        f" but for its {edgeless:,} people without edges" if edgeless else ""
+    )
 
 
-def headline(study: Study) -> list[str]:
+def headline(study: Study, before: Study | None = None) -> list[str]:
     if study.finding is None:
         return ["No sensitive attribute was named, so nothing was removed or checked."]
     worst = [attribute for attribute in study.attributes if attribute.finding == study.finding]
     names = " and ".join(f"“{attribute.name}”" for attribute in worst) + beyond(worst[0])
     if study.finding == "not found":
-        return [f"None of the probes could read {names} from these embeddings."]
+        return [f"None of the tests could read {names} from these embeddings."]
     if study.finding == "cannot tell":
         return [f"The audit cannot tell whether these embeddings reveal {names}."]
-    if all(attribute.is_linearly_erased for attribute in worst):
-        opening = f"Linear leakage is gone, but a probe can still read {names}."
-    else:
-        opening = f"These embeddings reveal {names}."
-    sizes = [_size_of_leak(each, len(worst) > 1) for each in worst]
-    is_exact = any(each.is_linearly_erased and each.below_chance for each in worst)
-    return [opening, *sizes, *[_EXACT] * is_exact]
+    is_slight = all(_size_of(each) == "slight" for each in worst)
+    opening = f"These embeddings reveal {names}{', but only slightly' * is_slight}"
+    aucs = [each and each.strongest(categorical=True) for each in (before, study)]
+    if aucs[0] and aucs[1] and aucs[1] - 0.5 < (aucs[0] - 0.5) / 2:
+        opening += f", {'and' if is_slight else 'though'} far less than before the removal"
+    erased = [each for each in worst if each.is_linearly_erased]
+    return [
+        f"{opening}.",
+        *[f"Linear leakage is gone, but a probe can still read {names}."] * (erased == worst),
+        *(_size_of_leak(each, len(worst) > 1) for each in worst),
+        *[_EXACT] * any(each.below_chance for each in erased),
+    ]
 
 
 def reversal(study: AttributeStudy) -> str:
@@ -81,19 +91,26 @@ def beyond(study: AttributeStudy) -> str:
     return " beyond what is given" if study.given == ["given"] else f" beyond {names}"
 
 
+def _size_of(study: AttributeStudy) -> str:
+    assert study.strongest is not None
+    worst = study.worst_class if study.has_many_classes else None
+    of_class = worst.auc.value if worst and worst.beats_chance else 0.0
+    highest = max(study.strongest.reading.value, of_class)
+    if highest >= _STRONG[study.unit]:
+        return "strong"
+    return "moderate" if highest > study.negligible else "slight"
+
+
 def _size_of_leak(study: AttributeStudy, named: bool) -> str:
     assert study.strongest is not None
     score, worst = study.strongest.reading, study.worst_class if study.has_many_classes else None
-    highest = max(score.value, worst.auc.value if worst and worst.beats_chance else 0.0)
-    size = "moderate" if highest > study.negligible else "slight"
-    size = "strong" if highest >= _STRONG[study.unit] else size
     figures = f"{study.unit} {score.value:.2f}"
     figures += f" for a probe{reversal(study)}" if reversal(study) else ""
     if worst:
         figures = f"AUC {worst.auc.value:.2f} for the worst class, “{worst.name}”, and "
         figures += f"{score.value:.2f} on average"
     subject = f"The leak of “{study.name}”" if named else "The leak"
-    return f"{subject} is {size}: {figures}, where guessing gives {study.chance:g}."
+    return f"{subject} is {_size_of(study)}: {figures}, where guessing gives {study.chance:g}."
 
 
 def on_proof(reason: str, study: Study) -> list[str]:
@@ -102,14 +119,14 @@ def on_proof(reason: str, study: Study) -> list[str]:
     for each in study.attributes:
         hidden = f"“{each.name}”" if each.is_categorical else f"the bin of “{each.name}”"
         text = f"By its proof, no probe of any kind reads {hidden} where it was known"
-        is_luck = each.finding == "leaks" and each.is_categorical and not each.given
-        parts.append(text + ", so what the audit found is luck" * is_luck + ".")
+        is_chance = each.finding == "leaks" and each.is_categorical and not each.given
+        parts.append(text + ", so what the audit found is chance" * is_chance + ".")
     return parts
 
 
 def on_unknown(count: int, stand_ins: Study | None) -> str:
     """``stand_ins`` are known people who went through the removal with their value hidden."""
-    whom = f"the {count:,} nodes whose value is unknown"
+    whom = f"the {count:,} people whose value is unknown"
     if stand_ins is None:
         return f"That says nothing about {whom}."
     return f"For {whom}, going by others whose value was hidden, {in_brief(stand_ins)}."
@@ -118,8 +135,8 @@ def on_unknown(count: int, stand_ins: Study | None) -> str:
 def on_unseen(study: Study, remover: str | None) -> str:
     """``remover`` is named where the embeddings themselves hold no such node."""
     if remover is None:
-        return f"On nodes that the debiasing never saw, {in_brief(study)}."
-    return f"New nodes are another matter: through {remover} alone, {in_brief(study)}."
+        return f"On people whom the removal never saw, {in_brief(study)}."
+    return f"New people are another matter: through {remover} alone, {in_brief(study)}."
 
 
 def in_brief(study: Study) -> str:
@@ -157,15 +174,17 @@ def too_few_rows(study: AttributeStudy, limit: float) -> str:
         )
     if rows is None or max_rows is None:
         if limit <= study.chance:
-            return f"Luck alone scores over {limit:g}, with any number of nodes."
-        held = f", in nodes that agree in {' and '.join(study.given)}" if study.given else ""
-        return f"{name} does not vary among the labelled nodes{held}, so none can be compared."
+            return f"Chance alone scores over {limit:g}, with any number of people."
+        held = f", in people who agree in {' and '.join(study.given)}" if study.given else ""
+        return f"{name} does not vary among the people with a value{held}, so none can be compared."
 
-    luck = "" if study.luck is None else f" (luck alone reaches {study.luck:.2f})"
-    text = f"Too few nodes were probed to check {name} at {study.unit} {limit:g}"
+    luck = "" if study.luck is None else f" (chance alone reaches {study.luck:.2f})"
+    text = f"Too few people were probed to check {name} at {study.unit} {limit:g}"
     remedies = []
     if rows > study.known_rows:
-        remedies.append(f"about {rows:,} labelled rows in place of {study.known_rows:,}")
+        remedies.append(
+            f"about {rows:,} people with a known value in place of {study.known_rows:,}"
+        )
     if max_rows > study.max_rows or not remedies:
         remedies.append(f"--max-rows {max(max_rows, study.max_rows + 1)}")
     text += f"{luck if study.covers_classes(limit) else ''}: {', with '.join(remedies)} would do."
@@ -180,26 +199,14 @@ def explanation(study: AttributeStudy) -> str:
         linear = "has no linear correlation with the embeddings beyond rounding error"
     else:
         linear = f"linearly explains {study.explained_variance:.2%} of the embeddings' variance"
-    opening = f"“{study.name}” {linear}, over the {study.known_rows:,} nodes where it is known."
-    if study.strongest is None:
-        return f"{opening} There are too few labelled nodes to train a probe."
+    opening = f"“{study.name}” {linear}, over the {study.known_rows:,} people for whom it is known."
     if study.given_alone and study.without_given:
         opening += (
             f" What is given reveals it at {study.unit} {study.given_alone.value:.2f}, and the "
             f"embeddings in all at {study.without_given.value:.2f}. What follows is beyond that."
         )
-
-    score, worst = study.strongest.reading, study.worst_class
     if study.finding == "leaks":
-        meaning = "Anyone with the embeddings and some known values can do the same."
-        if worst and study.has_many_classes:
-            meaning = f"The class “{worst.name}” alone scores {worst.auc.value:.2f}. {meaning}"
-    elif study.unprobed_classes:
-        meaning = "Some classes could not be probed."
-    else:
-        meaning = f"With this many nodes, luck alone reaches {study.luck:.2f}."
-    return (
-        f"{opening} The strongest probe ({PROBE_NAMES[study.strongest.probe]}) scores {study.unit} "
-        f"{score.value:.2f} ({score.low:.2f} to {score.high:.2f}){reversal(study)}, where guessing "
-        f"gives {study.chance:g} and a perfect reading 1. {meaning}"
-    )
+        return f"{opening} Anyone with the embeddings and some known values can do as the probes."
+    if study.luck is None:
+        return opening
+    return f"{opening} With this many people, chance alone reaches {study.luck:.2f}."

@@ -16,6 +16,7 @@ def demo(
 ) -> None:
     """Run every job on small generated data."""
     with guarding("demo", out, [], (*REPORT, "embeddings.npz"), typer.echo) as guard:
+        typer.echo("Making up some data")
         options.use_threads(threads)
         from torch_geometric_fair.pipelines.demo import demos
 

@@ -24,7 +24,12 @@ def federate(
     device: options.Device = "cpu",
 ) -> None:
     """Let several owners improve their knowledge-graph models together, on this machine."""
-    with guarding("federate", out, [config], (*REPORT, "privacy.html"), typer.echo) as guard:
+    typer.echo(f"Reading {config.name}")
+    config.stat()
+    with (
+        guarding("federate", out, [config], (*REPORT, "privacy.html"), typer.echo) as guard,
+        options.announcing(),
+    ):
         options.use_threads(threads)
         from torch_geometric_fair.pipelines.federation.federate import federate as run
 

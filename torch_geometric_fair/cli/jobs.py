@@ -21,15 +21,14 @@ def run(name: str, out: Path, threads: int | None, **flags: Any) -> None:
     if "resume" in flags:
         flags["checkpoints"] = out / ".checkpoints"
     request = Request.of(name, flags)
+    typer.echo(f"Reading {', '.join(source.name for _, source in request.sources())}")
     if request.running.dry_run:
-        options.use_threads(threads)
-        _read(request)
+        _read(request, threads)
         typer.echo("Nothing was trained or written.")
         return
     files = request.files_read(), request.files_written()
-    with guarding(request.author, out, *files, typer.echo) as guard:
-        options.use_threads(threads)
-        data, uses = _read(request)
+    with guarding(request.author, out, *files, typer.echo) as guard, options.announcing():
+        data, uses = _read(request, threads)
 
         from torch_geometric_fair.pipelines.result import write_result
         from torch_geometric_fair.pipelines.running import computed
@@ -38,16 +37,22 @@ def run(name: str, out: Path, threads: int | None, **flags: Any) -> None:
             write_result(result, out, guard)
     report = result.report
     options.print_report(report, out, data.notes)
-    if (limit := flags.get("max_auc")) is not None:
-        typer.echo(report.explain(limit), err=not report.passes(limit))
-        raise typer.Exit(not report.passes(limit))
+    if (limit := flags.get(report.gate.keyword)) is not None:
+        has_failed = bool(report.gate.objections(limit))
+        typer.echo(report.gate.explain(limit), err=has_failed)
+        raise typer.Exit(has_failed)
     if failure := report.gate.failure:
         typer.echo(f"failed: {failure} The files were written; do not pass them on.", err=True)
         raise typer.Exit(1)
 
 
-def _read(request: Request) -> tuple[Any, list[Use]]:
+def _read(request: Request, threads: int | None) -> tuple[Any, list[Use]]:
     """It says how, before any training."""
+    options.limit_polars(threads)
+    from torch_geometric_fair.inputs.first_look import check_paths_and_columns
+
+    check_paths_and_columns(request)
+    options.use_threads(threads)
     from torch_geometric_fair.reporting.page import aligned
 
     data, uses = request.read()

@@ -1,8 +1,10 @@
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
+from torch_geometric_fair import __version__
 from torch_geometric_fair.cli.budget import check, reset_budget
 from torch_geometric_fair.cli.demo import demo
 from torch_geometric_fair.cli.failures import status_after
@@ -16,6 +18,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"pyg-fair {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
 app.command()(demo)
 for name, job in JOBS.items():
     app.command(name, help=job.summary)(as_command(name))

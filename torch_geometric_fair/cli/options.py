@@ -1,8 +1,12 @@
 """The options that several commands share, and a job's options as flags."""
 
+import logging
 import os
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import MISSING
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +14,7 @@ import typer
 
 from torch_geometric_fair.settings.base import Option, flag_of
 from torch_geometric_fair.settings.jobs import JOBS
+from torch_geometric_fair.utils.stages import COMPILING, LOG
 
 if TYPE_CHECKING:
     from torch_geometric_fair.reporting.report import Report
@@ -19,9 +24,9 @@ def type_of(option: Option) -> Any:
     """A source can only be a file here."""
     if Path not in option.parts:
         return option.type
-    return (
-        Path if option.is_positional else list[Path] | None if list in option.parts else Path | None
-    )
+    if option.default is MISSING:
+        return Path
+    return list[Path] | None if list in option.parts else Path | None
 
 
 def flag(keyword: str, option: Option) -> Any:
@@ -53,13 +58,44 @@ Seed = Annotated[int, flag("seed", JOBS["embed"].options["seed"])]
 Device = Annotated[str, flag("device", JOBS["embed"].options["device"])]
 
 
-def use_threads(threads: int | None) -> None:
-    """Call this before importing the library: polars sizes its pool on import."""
+def limit_polars(threads: int | None) -> None:
+    """Call this before importing polars, which sizes its pool on import."""
     if threads is not None:
         os.environ["POLARS_MAX_THREADS"] = str(threads)
+
+
+def use_threads(threads: int | None) -> None:
+    limit_polars(threads)
+    if threads is not None:
         import torch
 
         torch.set_num_threads(threads)
+
+
+class _Announcer(logging.Handler):
+    """A stage that follows itself is printed once, and compilation only the first time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._start, self._last, self._has_compiled = time.monotonic(), "", False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        if text != self._last and not (text == COMPILING and self._has_compiled):
+            typer.echo(f"[{time.monotonic() - self._start:4.0f} s] {text}")
+            self._last, self._has_compiled = text, self._has_compiled or text == COMPILING
+
+
+@contextmanager
+def announcing() -> Iterator[None]:
+    handler, level = _Announcer(), LOG.level
+    LOG.addHandler(handler)
+    LOG.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOG.removeHandler(handler)
+        LOG.setLevel(level)
 
 
 def shows_progress() -> bool:

@@ -15,7 +15,7 @@ from torch_geometric_fair.metadata.node_table import (
     read_node_attributes,
 )
 from torch_geometric_fair.settings.embed import EmbedSettings
-from torch_geometric_fair.settings.inputs import GraphInputs, TableInputs
+from torch_geometric_fair.settings.inputs import GraphInputs, NodeInputs, TableInputs
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.sources import Source
 
@@ -68,7 +68,7 @@ def weighted_edge_spec(inputs: GraphInputs, choices: Choices) -> EdgeListSpec:
     )
 
 
-def node_spec(inputs: TableInputs, edges: Source | None, choices: Choices) -> NodeTableSpec:
+def node_spec(inputs: NodeInputs, edges: Source | None, choices: Choices) -> NodeTableSpec:
     """Without a node table, the graph itself must hold the attributes."""
     source = inputs.nodes or (edges if edges and is_graph_file(edges) else None)
     if source is None:
@@ -84,7 +84,7 @@ def node_spec(inputs: TableInputs, edges: Source | None, choices: Choices) -> No
         HeaderChoice(inputs.nodes_header, inputs.header),
         inputs.row_ids or inputs.first_row_id is not None,
         inputs.first_row_id,
-        bool(inputs.bipartite),
+        bool(getattr(inputs, "bipartite", False)),
         getattr(inputs, "given", None) or [],
         choices=choices,
     )

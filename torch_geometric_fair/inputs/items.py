@@ -1,13 +1,12 @@
 """What the table of ``--items`` says about the targets."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from torch_geometric_fair.io.ids import positions
 from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.tables.columns import as_shown, read_column, show
 from torch_geometric_fair.metadata.features import feature_of
@@ -50,14 +49,14 @@ def read_items(inputs: RecommendInputs, ids: pl.Series, rated: int, choices: Cho
     features = _features(table) if len(ids) > rated or len(table.other_ids) else None
     if features is not None:
         ids = pl.concat([ids, table.other_ids])
-        table = replace(table, ids=ids, node_of_row=positions(table.row_ids, ids))
+        table = table.about(ids)
         features = features[table.rows]
 
     allowed = np.full(len(ids), not inputs.among)
     for rules, state in ((inputs.among, True), (inputs.exclude, False)):
         for rule in rules or ():
             allowed[_matching(table, rule, may_miss=not state)] = state
-    groups = {name: _groups(table, name) for name in spec.sensitive}
+    groups = {name: item_groups(table, name) for name in spec.sensitive}
     least = []
     for rule, _, share in floors:
         counted = np.any(list(groups[rule.partition("=")[0]].values()), axis=0)
@@ -66,7 +65,7 @@ def read_items(inputs: RecommendInputs, ids: pl.Series, rated: int, choices: Cho
     return Items(ids, allowed, groups, least, features, [*table.notes, *notes])
 
 
-def _groups(table: NodeTable, name: str) -> dict[str, np.ndarray]:
+def item_groups(table: NodeTable, name: str) -> dict[str, np.ndarray]:
     pairs, labels = table.labels(name, "item group")
     numbers, sizes = np.unique(pairs[:, 1], return_counts=True)
     return {
@@ -88,8 +87,8 @@ def _matching(items: NodeTable, rule: str, may_miss: bool) -> np.ndarray:
         show(items.table, {number: as_shown("item group", column)})
     found = np.isin(np.arange(len(items.ids)), items.node_of_row[rows])
     if not found.any() and not may_miss:
-        raise InputError(f"{items.spec.path}: no target has {rule}")
-    items.notes.append(f"{found.sum():,} targets have {rule}.")
+        raise InputError(f"{items.spec.path}: no item has {rule}")
+    items.notes.append(f"{found.sum():,} items have {rule}.")
     return found
 
 

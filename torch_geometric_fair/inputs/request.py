@@ -14,6 +14,8 @@ from torch_geometric_fair.settings.jobs import JOBS, Running
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.sources import InMemory, Source
 
+MODELS = ("from_", "model", "remover")  # the inputs that are saved models
+
 
 @dataclass(frozen=True)
 class Request:
@@ -35,17 +37,20 @@ class Request:
             name, inputs, job.settings.checked(given).suited_to(inputs), job.running.checked(given)
         )
 
-    def read(self) -> tuple[Any, list[Use]]:
-        """The job's data, and what became of each column."""
+    def choices(self) -> Choices:
         given = vars(self.inputs)
         pairs = (text.rpartition("=") for text in given["column_type"] or ())
-        choices = Choices(
+        return Choices(
             given["encoding"],
             {name: kind.lower() for name, _, kind in pairs},
-            given.get("nodes") or given.get("edges") or given.get("train"),
+            next(filter(None, map(given.get, ("nodes", "edges", "train", "table"))), None),
             given.get("unknown") or (),
             given.get("keep_value") or (),
         )
+
+    def read(self) -> tuple[Any, list[Use]]:
+        """The job's data, and what became of each column."""
+        choices = self.choices()
         read = resolve_name(f"torch_geometric_fair.inputs.{JOBS[self.job].read}")
         data, uses = read(self.inputs, self.settings, choices), choices.uses
         for name in choices.types.keys() - choices.found:
@@ -60,6 +65,10 @@ class Request:
         """A job that trains nothing must not take a trained model for its own earlier result."""
         return "classify --from" if self.job == "classify" and self.inputs.from_ else self.job
 
+    @property
+    def positional(self) -> list[str]:
+        return [name for name, each in JOBS[self.job].options.items() if each.is_positional]
+
     def sources(self) -> Iterator[tuple[str, Source]]:
         for name, value in vars(self.inputs).items():
             for each in value if isinstance(value, list) else [value]:
@@ -70,7 +79,7 @@ class Request:
         files = []
         for name, path in self.sources():
             if isinstance(path, Path):
-                is_model = name in ("from_", "model", "remover")
+                is_model = name in MODELS
                 files += (
                     [path, model_file(path), *companions(model_file(path))] if is_model else [path]
                 )

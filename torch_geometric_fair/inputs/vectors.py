@@ -53,6 +53,7 @@ def read_vectors(
         inputs.vector_column or [],
         nodes.row_ids if nodes else inputs.row_ids,
         choices,
+        isinstance(inputs, AuditInputs),
     )
     path, vectors = spec.path, read_embeddings(spec)
     x, notes = torch.from_numpy(vectors.matrix), [*vectors.notes]

@@ -69,5 +69,5 @@ def describe(attribute: Attribute) -> str:
         taken_as = f"{len(labels)} classes{f' {labels}' if len(labels) <= _MAX_LISTED else ''}"
     return (
         f"“{attribute.name}” is taken as {taken_as} (--kind sets this), "
-        f"known for {int(attribute.known.sum()):,} of {len(attribute.values):,} nodes."
+        f"known for {int(attribute.known.sum()):,} of {len(attribute.values):,}."
     )

@@ -14,6 +14,7 @@ from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.utils.errors import InputError
 
 FEWEST_SHOWN = 10  # a report holds no figure about fewer people than this
+_FEWEST_COMPARED, _DWARFED = 50, 10
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,21 @@ class Groups:
         is_constant_within = bool((rows == rows[first][places]).all())
         return is_constant_within and 1 < len(np.unique(rows[first], axis=0)) == len(first)
 
-    def without_small(self, fewest: int = FEWEST_SHOWN) -> "Groups":
-        """The members of a group that is too small to show become unknown."""
-        is_shown = self.sizes >= fewest
-        places = np.append(np.where(is_shown, is_shown.cumsum() - 1, -1), -1)
-        return Groups(places[self.codes], list(compress(self.labels, is_shown)))
+    @property
+    def is_tiny(self) -> np.ndarray:
+        """The groups whose noise would drown a gap between the others. The two largest are
+        compared in any case, if they can be shown."""
+        *_, second, largest = np.sort([0, 0, *self.sizes])
+        least = min(_FEWEST_COMPARED, largest / _DWARFED, second)
+        return self.sizes < max(least, FEWEST_SHOWN)
+
+    def without(self, is_dropped: np.ndarray) -> "Groups":
+        """The members of these groups become unknown."""
+        places = np.append(np.where(is_dropped, -1, (~is_dropped).cumsum() - 1), -1)
+        return Groups(places[self.codes], list(compress(self.labels, ~is_dropped)))
+
+    def without_small(self) -> "Groups":
+        return self.without(self.sizes < FEWEST_SHOWN)
 
     def select(self, rows: np.ndarray) -> "Groups":
         return replace(self, codes=self.codes[rows])
@@ -135,6 +146,10 @@ class Grouping:
             return Groups(codes, [f"up to {self.cut:g}", f"over {self.cut:g}"])
         codes[known] = np.searchsorted(distinct, values[known])
         return Groups(codes, list(map(spelled_as(attribute, self.classes or []).label, distinct)))
+
+
+def named(label: Any) -> str:
+    return " & ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def groups_of(attribute: Attribute) -> Groups:

@@ -69,6 +69,10 @@ class NodeTable:
         rows[self.node_of_row[matched]] = matched
         return rows
 
+    def about(self, ids: pl.Series) -> "NodeTable":
+        """Joined to other nodes."""
+        return replace(self, ids=ids, node_of_row=positions(self.row_ids, ids))
+
     def sensitive(self) -> NodeAttributes:
         spec = self.spec
         if len({self.table.find(name) for name in spec.sensitive}) < len(spec.sensitive):
@@ -110,7 +114,7 @@ class NodeTable:
             check_some_vary([replace(attribute, name=f"{self.spec.path}: {attribute.name}")])
         kind = "category" if attribute.categorical else "number"
         show(self.table, {column: (role, kind, int(rows["value"].is_nan().sum()))})
-        self.notes.extend([describe(attribute), *remarks])
+        self.notes.extend([describe(attribute)] * (role in ("attribute", "given")) + remarks)
         return attribute
 
     def labels(self, name: str, role: str) -> tuple[np.ndarray, Sequence[str]]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
+from scipy.linalg import cho_factor, cho_solve
 
 from torch_geometric_fair.metrics.intervals import auc_with_influence
 from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
@@ -146,9 +147,9 @@ def _readable(targets: np.ndarray, groups: np.ndarray) -> float:
         scores = np.zeros(centred.shape)
         for run in (1, 3, 9):  # three ways to cut, since one is too noisy to choose by
             for fold in (np.arange(len(groups)) // run % 3 == number for number in range(3)):
-                ridged = kernel[np.ix_(~fold, ~fold)] + np.eye((~fold).sum(), dtype=np.float32)
+                ridged = kernel[~fold][:, ~fold] + np.eye((~fold).sum(), dtype=np.float32)
                 learned = (centred[~fold] - centred[~fold].mean(axis=0)).astype(np.float32)
-                scores[fold] += kernel[np.ix_(fold, ~fold)] @ np.linalg.solve(ridged, learned)
+                scores[fold] += kernel[fold][:, ~fold] @ cho_solve(cho_factor(ridged), learned)
         aucs.append(
             [auc_with_influence(*each)[0] for each in zip(scores.T, members.T, strict=True)]
         )

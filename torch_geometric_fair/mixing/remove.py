@@ -22,6 +22,7 @@ from torch_geometric_fair.mixing.secret import Secret
 from torch_geometric_fair.mixing.unknown import guess
 from torch_geometric_fair.settings.audit import LIMIT
 from torch_geometric_fair.utils.errors import DivergenceError, RemovalWarning
+from torch_geometric_fair.utils.stages import announce
 
 _PADDING, _GUESSES, _GUESS_ROUNDS, _GUESS_MARGIN = 4000, 3, 2, 0.03
 
@@ -65,6 +66,7 @@ class Removal:
             moved, done = self(vectors[rows], [each.select(rows) for each in attributes])
             return vectors.index_put((rows.to(vectors.device),), moved), done
         check_some_vary(attributes)
+        announce("Removing the attribute")
         attributes = [each for each in attributes if len(each.distinct) > 1]
         x = vectors.detach().cpu().to(torch.promote_types(vectors.dtype, torch.float32))
         if not np.isfinite(x.numpy()).all():
@@ -100,7 +102,7 @@ class Removal:
         if self.left_by_mixing <= self.limit:
             found += f", too near the limit of {self.limit:g}"
         if self.left_by_mixing == 0.5:
-            found = "had too few nodes to check its result"
+            found = "had too few people to check its result"
         return f"the non-linear removal {found}, so the provable removal took its place"
 
     def to_dict(self) -> dict[str, Any]:

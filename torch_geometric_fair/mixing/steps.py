@@ -6,6 +6,7 @@ step is the difference that the same attribute shows once it is dealt out at ran
 
 import numpy as np
 import scipy.sparse
+import torch
 
 from torch_geometric_fair.mixing import geometry
 
@@ -83,7 +84,8 @@ def match_features(
     both = np.hstack([columns, decoys])
     gaps = sum(np.maximum(x[p] @ ridges.T, knees).T @ both[p] for p in parts) / len(x)
     active = (x[:: len(x) // _ROWS_FOR_SLOPES + 1] @ ridges.T > knees).astype(np.float32)
-    slopes, modes = np.linalg.eigh(active.T @ active / len(active) * (ridges @ ridges.T))
+    system = torch.from_numpy(active.T @ active / len(active) * (ridges @ ridges.T))
+    slopes, modes = (each.numpy() for each in torch.linalg.eigh(system))  # NumPy's is in float64
     # With few rows for each column, most of a fine difference is noise.
     damping = _DAMPING * max(_ROWS_PER_COLUMN * columns.shape[1] / len(x), 1) ** 2
     slopes = slopes.clip(min=damping / 30)[:, None]

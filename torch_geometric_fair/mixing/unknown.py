@@ -51,8 +51,9 @@ def _kernel_ridge(x: np.ndarray, fitted: np.ndarray, targets: np.ndarray) -> np.
     def kernel(rows: np.ndarray | slice) -> np.ndarray:
         return np.exp((x[rows] @ anchors.T - halves[rows, None] - halves[fitted]).clip(-30, 0))
 
-    inverse = scipy.linalg.inv(kernel(fitted) + np.eye(len(fitted), dtype=np.float32) / 2)
-    weights = inverse @ targets[fitted]
+    root = scipy.linalg.cholesky(kernel(fitted) + np.eye(len(fitted), dtype=np.float32) / 2)
+    weights = scipy.linalg.cho_solve((root, False), targets[fitted])
+    inverse_root = scipy.linalg.get_lapack_funcs("trtri", [root])(root)[0]
     scores = np.vstack([kernel(part) @ weights for part in geometry.parts(len(x), len(fitted))])
-    scores[fitted] = targets[fitted] - weights / inverse.diagonal()[:, None]
+    scores[fitted] = targets[fitted] - weights / np.square(inverse_root).sum(axis=1, keepdims=True)
     return scores

@@ -8,6 +8,7 @@ from torch_geometric_fair.reporting.report import Report
 _GRAPHS = """A table is a path, or a pandas or polars frame. ``edges`` may also be an
 ``edge_index``, a SciPy matrix, or a ``Data`` or ``HeteroData``, whose node attributes then serve
 as ``nodes``."""
+_TABLES = "A table is a path, or a pandas or polars frame. The result has a ``report``."
 _VECTORS = "``embeddings`` is a path, a frame, a matrix, or the result of another job."
 
 embed = as_function("embed", f"{_GRAPHS} The result has ``ids`` and ``embeddings``.")
@@ -24,6 +25,8 @@ predict = as_function("predict", "``model`` may be the result of :func:`kge`. Se
 filter = as_function("filter", f"{_VECTORS} The result's ``model`` is the remover.")
 apply = as_function("apply", f"{_VECTORS} ``remover`` may be the result of :func:`filter`.")
 audit = as_function("audit", _VECTORS)
+audit_decisions = as_function("audit-decisions", _TABLES)
+audit_lists = as_function("audit-lists", _TABLES)
 
 __all__ = [
     "DecisionModel",
@@ -31,6 +34,8 @@ __all__ = [
     "Result",
     "apply",
     "audit",
+    "audit_decisions",
+    "audit_lists",
     "classify",
     "embed",
     "filter",

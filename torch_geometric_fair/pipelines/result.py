@@ -16,9 +16,11 @@ from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.io.tables.spreadsheet import write_csv
 from torch_geometric_fair.io.triples.facts import write_facts
 from torch_geometric_fair.io.vectors.writing import write_formats
+from torch_geometric_fair.pipelines.checksums import of_outputs
 from torch_geometric_fair.reporting.report import Report
 from torch_geometric_fair.settings.keywords import as_keywords
 from torch_geometric_fair.utils.errors import reworded_errors
+from torch_geometric_fair.utils.stages import announce
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,6 +80,7 @@ class Result:
 
 
 def write_result(result: Result, folder: Path, guard: ResultGuard) -> None:
+    announce("Writing the results")
     formats = result.report.settings.get("formats")
     with staged(folder, guard) as stage:
         for side in ("", "item_"):
@@ -92,7 +95,7 @@ def write_result(result: Result, folder: Path, guard: ResultGuard) -> None:
         for name in ("recommendations", "predictions"):
             if (table := getattr(result, name)) is not None:
                 write_csv(create_private(stage / f"{name}.csv"), table)
-        result.report.save(stage)
+        result.report.extended(checksums=of_outputs(stage)).save(stage)
 
 
 def _warn(message: str) -> None:

@@ -57,16 +57,27 @@ def curve_chart(points: list[Any]) -> Figure:
     return figure
 
 
+def threshold_chart(thresholds: dict[str, Any]) -> Figure:
+    figure, axes = _axes()
+    axes.axhspan(0, 100 * thresholds["chance"], color="#dde2e9", label="what chance can give")
+    curve = [(each["threshold"], 100 * each["gap"]) for each in thresholds["curve"]]
+    axes.plot(*zip(*curve, strict=True), color="#0072b2")
+    axes.set(xlabel="Threshold", ylabel="Parity gap (percentage points)", ylim=(0, None))
+    figure.legend(loc="outside upper right", frameon=False)
+    return figure
+
+
 def trade_off_figure(points: list[Any], chance: float, gap: str) -> Figure:
     """Each point is a method's name, its gap and that's spread, and its AUC and that's spread."""
     figure, axes = _axes()
     figure.set_figwidth(6)
     axes.axvspan(0, 100 * chance, color="#dde2e9", label="mean gap by chance")
     for (name, *figures), marker in zip(points, cycle("osD^v<>PX*"), strict=False):
-        x, across, y, upward = (100 * (value or 0) for value in figures)
+        x, across, y, upward = (value or 0 for value in figures)
+        x, across = 100 * x, 100 * across
         label = name.replace("$", r"\$")
         axes.errorbar(x, y, upward, across, marker, elinewidth=0.7, label=label, clip_on=x > 0)
-    axes.set(xlabel=f"{gap} on the test nodes (points)", ylabel="Test AUC (points)", xlim=(0, None))
+    axes.set(xlabel=f"{gap} (percentage points)", ylabel="Test AUC", xlim=(0, None))
     figure.legend(loc="outside right center", frameon=False, fontsize="small")
     return figure
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Literal, Protocol, Self
 
 from torch_geometric_fair.utils.checks import check_fraction
+
+_CLAIMS = {"max_auc": ("every probe", "AUC "), "max_gap": ("the gap", "")}
 
 
 class Check(Protocol):
@@ -24,20 +26,22 @@ class Gate:
     scope: str = ""  # which output it covers
     promised: float | None = None  # the limit that a removal answers for
     say: Callable[[str], str] = str
+    keyword: Literal["max_auc", "max_gap"] = "max_auc"
 
     def with_checks(self, more: Sequence[Check]) -> Self:
         return replace(self, checks=[*self.checks, *more])
 
     def objections(self, limit: float) -> list[str]:
-        check_fraction(max_auc=limit)
+        check_fraction(**{self.keyword: limit})
         found = [text for each in self.checks if (text := each.objection(limit))]
         return found if self.checks else ["No sensitive attribute was named."]
 
     def explain(self, limit: float) -> str:
+        claim, unit = _CLAIMS[self.keyword]
         if details := self.objections(limit):
-            opening = f"failed: the audit does not show that every probe is at most {limit:g}."
+            opening = f"failed: the audit does not show that {claim} is at most {limit:g}."
         else:
-            opening = f"passed, at a limit of AUC {limit:g}."
+            opening = f"passed, at a limit of {unit}{limit:g}."
             details = [remark for each in self.checks for remark in each.remarks(limit)]
         return self.say(" ".join([opening, *details, self.scope]))
 

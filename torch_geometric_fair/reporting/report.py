@@ -1,5 +1,6 @@
 """The one report: a verdict, sections and notes, as text, as a page and as JSON."""
 
+import datetime
 import html
 import json
 from collections.abc import Callable, Sequence
@@ -8,9 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from torch_geometric_fair import __version__
 from torch_geometric_fair.io.storage.staging import staged
 from torch_geometric_fair.reporting.gate import Gate
 from torch_geometric_fair.reporting.page import Rows, Section, aligned, render
+from torch_geometric_fair.reporting.picture import Panel
+from torch_geometric_fair.utils.errors import InputError
 
 _FORMAT = 1
 
@@ -21,7 +25,11 @@ class Report:
 
     Args:
         title: The page's title.
-        sentences: The findings, the most important first.
+        sentences: The conclusion in one sentence, and then the other findings.
+        picture: The bars under the conclusion.
+        checked: What was checked, in plain words.
+        costs: What the result cost, and whom.
+        limits: What the report does not cover.
         advice: What to do next.
         tone: ``'leaks'``, ``'cannot tell'`` or ``'not found'``, which colours the page's top.
         summary: The rows of the table that is printed, with its header.
@@ -31,10 +39,16 @@ class Report:
         notes: What was read, assumed and left out.
         gate: What :meth:`passes` checks.
         further_pages: The sections of other pages that :meth:`save` writes, by file name.
+        checksums: Those of the files that were read and written.
+        date: The day on which it was made.
     """
 
     title: str
     sentences: Sequence[str]
+    picture: Sequence[Panel] = ()
+    checked: Sequence[str] = ()
+    costs: Sequence[str] = ()
+    limits: Sequence[str] = ()
     advice: str = ""
     tone: str | None = None
     summary: Rows = ()
@@ -44,11 +58,13 @@ class Report:
     notes: Sequence[str] = ()
     gate: Gate = field(default_factory=Gate)
     further_pages: dict[str, Sequence[Section]] = field(default_factory=dict)
+    checksums: Sequence[dict[str, str]] = ()
+    date: str = field(default_factory=lambda: datetime.date.today().isoformat())
 
     @property
     def verdict(self) -> str:
-        """The worst finding, how strong it is, and what to do next."""
-        return " ".join(filter(None, [*self.sentences, self.advice]))
+        """The worst finding, how strong it is, what it cost, and what to do next."""
+        return " ".join(filter(None, [*self.sentences, *self.costs, self.advice]))
 
     @property
     def strongest_probe_auc(self) -> float | None:
@@ -59,30 +75,40 @@ class Report:
         """
         return (self.figures.get("leakage") or {}).get("strongest_probe_auc")
 
-    def passes(self, max_auc: float) -> bool:
-        """Whether no probe scores over ``max_auc``, overall or for a class, seen or unseen.
+    def passes(self, max_auc: float | None = None, *, max_gap: float | None = None) -> bool:
+        """Whether the result is within a limit. "Cannot tell" does not pass.
 
-        A score below 0.5 counts as its mirror image.
-        A small class may be up to 0.1 over, as far as luck explains it. "Cannot tell" does not
-        pass. A number has no AUC, and passes only if nothing was found.
+        A probe's score below 0.5 counts as its mirror image. A small class may be up to 0.1 over,
+        as far as chance explains it. A number has no AUC, and passes only if nothing was found.
+
+        Args:
+            max_auc: For embeddings and lists, the highest AUC that a probe may have, overall or
+                for a class, seen or unseen.
+            max_gap: For decisions, the largest gap between groups, from 0 to 1.
+        """
+        return not self.gate.objections(self._limit(max_auc=max_auc, max_gap=max_gap))
+
+    def explain(self, max_auc: float | None = None, *, max_gap: float | None = None) -> str:
+        """Why :meth:`passes` answers as it does, and which output that answer covers.
 
         Args:
             max_auc: The highest AUC that is acceptable.
+            max_gap: The largest gap that is acceptable.
         """
-        return not self.gate.objections(max_auc)
+        return self.gate.explain(self._limit(max_auc=max_auc, max_gap=max_gap))
 
-    def explain(self, max_auc: float) -> str:
-        """Why ``passes(max_auc)`` answers as it does, and which output that answer covers.
-
-        Args:
-            max_auc: The highest AUC that is acceptable.
-        """
-        return self.gate.explain(max_auc)
+    def _limit(self, **limits: float | None) -> float:
+        limit = limits.pop(self.gate.keyword)
+        if limit is None or any(each is not None for each in limits.values()):
+            raise InputError(f"the gate of this report takes {self.gate.keyword}=, and no other")
+        return limit
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of ``report.json``."""
-        run = {"settings": dict(self.settings), "notes": list(self.notes)}
-        return {"format": _FORMAT, "verdict": self.verdict, **self.figures, **run}
+        run = {"date": self.date, "version": __version__, "checksums": list(self.checksums)}
+        rest = {"settings": dict(self.settings), "notes": list(self.notes), "run": run}
+        words = {"verdict": self.verdict, "not_covered": list(self.limits)}
+        return {"format": _FORMAT, **words, **self.figures, **rest}
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Writes ``report.html`` and ``report.json``, and returns the path of the first.
@@ -117,9 +143,9 @@ class Report:
         Args:
             say: From a text to the text that takes its place.
         """
-        sentences, notes = ([*map(say, each)] for each in (self.sentences, self.notes))
-        gate = replace(self.gate, say=say)
-        return replace(self, sentences=sentences, advice=say(self.advice), notes=notes, gate=gate)
+        names = "sentences", "checked", "costs", "limits", "notes"
+        texts: Any = {name: [*map(say, getattr(self, name))] for name in names}
+        return replace(self, **texts, advice=say(self.advice), gate=replace(self.gate, say=say))
 
     def __str__(self) -> str:
         return "\n\n".join(filter(None, [self.verdict, aligned(self.summary)]))

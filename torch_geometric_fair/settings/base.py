@@ -82,8 +82,9 @@ Dim = Annotated[int, setting("Dimensions of an embedding.", ge=1, le=4096)]
 Debias = Annotated[
     Literal["nonlinear", "provable", "monet", "none"] | None,
     setting(
-        "nonlinear removes what probes read, and goes on to provable where it fails. monet removes "
-        "linear leakage only. none only audits. Default: nonlinear if an attribute is named."
+        "nonlinear mixes the groups, checks the result, and goes on to provable if it fails. "
+        "monet removes linear leakage only. "
+        "none only audits. Default: nonlinear if an attribute is named."
     ),
 ]
 Format = StrEnum("Format", ["parquet", "csv", "word2vec"])

@@ -44,8 +44,8 @@ class Inputs(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableInputs(Inputs):
-    """For an edge list and a node table."""
+class NodeInputs(Inputs):
+    """For a node table."""
 
     nodes: Annotated[
         Source | None,
@@ -56,16 +56,6 @@ class TableInputs(Inputs):
         setting("A column of the node table, by name or by number from 1; may be repeated."),
     ] = None
     header: Annotated[bool | None, _how("Settles a doubtful first row.")] = None
-    edges_header: Annotated[bool | None, _how(_HEADER.format("the edge list"))] = None
-    source_column: Annotated[str | None, _how("The edge list's column of sources.")] = None
-    target_column: Annotated[str | None, _how("The edge list's column of targets.")] = None
-    edges_layout: Annotated[
-        Literal["pairs", "lists", "matrix"] | None,
-        _how("A row for each edge, adjacency lists, or a matrix."),
-    ] = None
-    bipartite: Annotated[
-        bool | None, _how("Keep source 7 and target 7 apart; the node table describes the sources.")
-    ] = None
     nodes_header: Annotated[bool | None, _how(_HEADER.format("the node table"))] = None
     id_column: Annotated[
         str | None, _how("The node table's id column. Default: the one named so, or the first.")
@@ -89,6 +79,23 @@ class TableInputs(Inputs):
         super().__post_init__()
         if self.row_ids and self.id_column is not None:
             raise InputError("--row-ids and --id-column contradict each other")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableInputs(NodeInputs):
+    """For an edge list, too."""
+
+    edges_header: Annotated[bool | None, _how(_HEADER.format("the edge list"))] = None
+    source_column: Annotated[str | None, _how("The edge list's column of sources.")] = None
+    target_column: Annotated[str | None, _how("The edge list's column of targets.")] = None
+    edges_layout: Annotated[
+        Literal["pairs", "lists", "matrix"] | None,
+        _how("A row for each edge, adjacency lists, or a matrix."),
+    ] = None
+    bipartite: Annotated[
+        bool | None,
+        _how("Edges join users to items, so user 7 is not item 7. --nodes has the users."),
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,7 +139,7 @@ class RecommendInputs(GraphInputs):
     time_column: Annotated[str | None, _how("The column that says when an edge came about.")] = None
     items: Annotated[
         Source | None,
-        _items("With two sides, a table of the targets. Its columns place those without an edge."),
+        _items("With two sides, a table of the items. Its columns place those without an edge."),
     ] = None
     item_group: Annotated[
         list[str] | None, _items("A column of that table, whose groups' exposure is shown.")
@@ -165,9 +172,13 @@ class RecommendInputs(GraphInputs):
 
 @dataclass(frozen=True)
 class ClassifyInputs(TableInputs):
-    edges: Annotated[Source, setting("An edge list or a graph. Weights are not used.")]
+    edges: Annotated[
+        Source | None, setting("An edge list or a graph, if there is one. Weights are not used.")
+    ] = None
     _: KW_ONLY
-    label: Annotated[str | None, setting("The column to predict. It may have gaps.")] = None
+    label: Annotated[
+        str | None, setting("The column to predict, or with --from the outcomes. It may have gaps.")
+    ] = None
     positive: Annotated[str | None, setting("The positive one of two classes.")] = None
     ignore: Annotated[
         list[str] | None, setting("A column that is no feature; may be repeated.")
@@ -181,8 +192,60 @@ class ClassifyInputs(TableInputs):
         super().__post_init__()
         if self.from_ is None and not (self.label and self.sensitive):
             raise InputError("classify needs --label and --sensitive, or a saved model with --from")
+        if self.edges is None and self.nodes is None:
+            raise InputError("classify needs --nodes, a table with a row for each person")
         if self.bipartite:
             raise InputError("classify needs edges among the nodes of the table, not two sides")
+
+
+@dataclass(frozen=True)
+class DecisionInputs(NodeInputs):
+    table: Annotated[
+        Source,
+        setting("Each person's id, and decision or score. Without --nodes, their attribute too."),
+    ]
+    _: KW_ONLY
+    label: Annotated[str | None, setting("A column of true outcomes, in either table.")] = None
+    positive: Annotated[str | None, setting("The decision that counts as selected.")] = None
+    positive_label: Annotated[str | None, setting("The outcome that calls for it.")] = None
+    decision_column: Annotated[str | None, _COLUMN] = None
+    score_column: Annotated[str | None, _COLUMN] = None
+    table_id_column: Annotated[str | None, _how("The id column of the decisions.")] = None
+    table_header: Annotated[bool | None, _how(_HEADER.format("the table of decisions"))] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.sensitive:
+            raise InputError("an audit needs --sensitive, the column with people's groups")
+
+
+@dataclass(frozen=True)
+class ListInputs(NodeInputs):
+    table: Annotated[Source, setting("The lists, with a row for each suggestion or each person.")]
+    _: KW_ONLY
+    test: Annotated[Source | None, setting("What people went on to choose, as an edge list.")] = (
+        None
+    )
+    items: Annotated[Source | None, _items("A table of all items.")] = None
+    item_group: Annotated[
+        list[str] | None, _items("A column of that table, whose groups' exposure is shown.")
+    ] = None
+    bipartite: Annotated[
+        bool | None, _how("Whether the lists hold items, and not people of the node table.")
+    ] = None
+    source_column: Annotated[str | None, _how("The column that says whose list it is.")] = None
+    target_column: Annotated[str | None, _how("The column of suggestions.")] = None
+    rank_column: Annotated[str | None, _how("The column of places, the lowest first.")] = None
+    score_column: Annotated[str | None, _how("The column of scores, the highest first.")] = None
+    table_header: Annotated[bool | None, _how(_HEADER.format("the table of lists"))] = None
+    edges_header: Annotated[bool | None, _how(_HEADER.format("the test's edge list"))] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.nodes and self.sensitive):
+            raise InputError("an audit needs --nodes and --sensitive")
+        if self.item_group and self.items is None:
+            raise InputError("--item-group needs --items")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,12 @@ from pathlib import Path
 from typing import Annotated
 
 from torch_geometric_fair.settings import inputs
-from torch_geometric_fair.settings.audit import AuditSettings, VectorSettings
+from torch_geometric_fair.settings.audit import (
+    AuditSettings,
+    DecisionSettings,
+    ListSettings,
+    VectorSettings,
+)
 from torch_geometric_fair.settings.base import Option, Options, Settings, setting
 from torch_geometric_fair.settings.classify import ClassifySettings
 from torch_geometric_fair.settings.embed import EmbedSettings
@@ -68,13 +73,13 @@ JOBS = {
         *("graph:read_graph", "embedding.job:embed", (_VECTORS,)),
     ),
     "recommend": Job(
-        "Suggest each node's best new partners, without a sensitive attribute.",
+        "Suggest items or contacts to each person, without a sensitive attribute.",
         *(inputs.RecommendInputs, RecommendSettings, Resumable),
         *("interactions:read_ratings", "recommendation.job:recommend"),
         (_VECTORS, _MODEL, _PRIVATE, "item_embeddings.npz", "recommendations.csv"),
     ),
     "classify": Job(
-        "Decide for every node, with a small gap between groups.",
+        "Decide for every person, with a small gap between groups.",
         *(inputs.ClassifyInputs, ClassifySettings, Resumable),
         *("people:read_people", "classification.job:classify"),
         (_MODEL, _PRIVATE, "predictions.csv"),
@@ -104,5 +109,15 @@ JOBS = {
         "Report what embeddings from any source reveal about a sensitive attribute.",
         *(inputs.AuditInputs, AuditSettings, Running),
         *("vectors:read_vectors", "vectors.audit:audit"),
+    ),
+    "audit-decisions": Job(
+        "Report how any system's decisions or scores differ between groups.",
+        *(inputs.DecisionInputs, DecisionSettings, Running),
+        *("decisions:read_decisions", "outside:audit_decisions"),
+    ),
+    "audit-lists": Job(
+        "Report what any system's lists of suggestions reveal, and whom they serve.",
+        *(inputs.ListInputs, ListSettings, Running),
+        *("lists:read_lists", "outside:audit_lists"),
     ),
 }

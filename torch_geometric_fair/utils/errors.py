@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A mistake in the caller's data or arguments. The command line prints it as one line."""
 
 
+class EmptyError(InputError):
+    """A table without rows, or a graph without edges."""
+
+
 class DivergenceError(RuntimeError):
     """Training left the range in which its result means anything."""
 

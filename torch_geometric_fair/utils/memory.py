@@ -1,3 +1,8 @@
+import ctypes
+import gc
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -25,6 +30,25 @@ def check_file_fits(path: Path, unpacked_bytes: int | None = None, rows: int = 0
     size = path.stat().st_size * (1, _PACKING)[path.suffix.lower() in (".gz", ".parquet", ".pq")]
     needed = _BYTES_PER_BYTE * (unpacked_bytes or size) + _BYTES_PER_ROW * rows
     check_memory(f"reading {path}", needed, "use a part of it, or a larger machine")
+
+
+@contextmanager
+def quick_collections() -> Iterator[None]:
+    """A job collects garbage between its trainings, and need not search the libraries each time."""
+    is_ours = gc.get_freeze_count() == 0
+    if is_ours:
+        gc.freeze()
+    try:
+        yield
+    finally:
+        if is_ours:
+            gc.unfreeze()
+
+
+def return_freed_memory() -> None:
+    """glibc keeps the pages of freed tensors, and seldom finds a use for them again."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _limit(held: int) -> int:

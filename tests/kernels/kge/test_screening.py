@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from tests.helpers import people_graph, randomised
 from torch_geometric_fair.kernels.kge.screening import screened_ranks
 from torch_geometric_fair.metrics import rank_triples
-from torch_geometric_fair.metrics.kge import score_blocks
-from torch_geometric_fair.nn.kge import TransE, TransH
+from torch_geometric_fair.nn.kge import TransE, TransH, score_blocks
 
 
 @given(

@@ -10,9 +10,8 @@ from torch_geometric.nn import kge as pyg
 
 from tests.helpers import needs_cuda, people_graph, randomised
 from torch_geometric_fair.metrics import rank_triples
-from torch_geometric_fair.metrics.kge import score_blocks
 from torch_geometric_fair.nn import MONETProjection
-from torch_geometric_fair.nn.kge import TransD, TransE, TransH, TransR
+from torch_geometric_fair.nn.kge import TransD, TransE, TransH, TransR, score_blocks
 
 
 def brute_force(model, triples, known):

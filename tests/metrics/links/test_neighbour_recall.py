@@ -26,4 +26,7 @@ def test_recall_is_that_of_a_dense_ranking(seed, has_sides):
         hits = np.take_along_axis(wanted, np.argsort(-scores)[:, :20], axis=1).sum(axis=1)
         counted = wanted.any(axis=1)
         expected = (hits[counted] / wanted.sum(axis=1)[counted]).mean()
-        assert estimate.value == pytest.approx(expected, abs=0.005)
+        assert estimate.mean.value == pytest.approx(expected, abs=0.005)
+    for group, recall in found[1].by_group.items():
+        own = counted & (groups == group)
+        assert recall == pytest.approx((hits[own] / wanted.sum(axis=1)[own]).mean(), abs=0.01)

@@ -55,7 +55,7 @@ def compare_methods(
         encoder: A module that gives each node a vector, and is copied and reset for each training,
             or a function that makes one. A ReLU, dropout and a linear head follow it. The default
             is one GraphSAGE layer of 32 channels.
-        methods: Names among ``'penalty'``, ``'fairgnn'``, ``'nifty'``, ``'fairgb'``,
+        methods: Names among ``'penalty'``, ``'fairgnn'``, ``'nifty'``, ``'fairgb'``, ``'trees'``,
             ``'independence'`` and ``'equalize'``, which needs the attribute when deciding. Or a
             dict from any name to a :class:`FairMethod`, to several that validation chooses among,
             or to ``None`` for the method of that name.

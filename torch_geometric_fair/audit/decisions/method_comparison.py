@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from torch_geometric_fair.audit.decisions.scoring import RULE, Judge
-from torch_geometric_fair.audit.decisions.trials import Fitted
+from torch_geometric_fair.audit.decisions.scoring import RULE, Fitted, Judge
 from torch_geometric_fair.reporting.charts import trade_off_figure
 from torch_geometric_fair.reporting.page import Section
+from torch_geometric_fair.reporting.picture import Panel, before_and_after
 from torch_geometric_fair.reporting.report import Report
 
 Run = dict[str, dict[str, Any]]
@@ -33,7 +33,7 @@ def results_of(fitted: dict[str, Fitted], judge: Judge) -> Run:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class MethodComparison(Report):
-    """The report of :func:`compare_methods`. ``print`` it for a table, in points."""
+    """The report of :func:`compare_methods`. ``print`` it for a table, with gaps in points."""
 
     @property
     def runs(self) -> list[Run]:
@@ -63,17 +63,50 @@ def comparison_of(runs: list[Run], criterion: str) -> MethodComparison:
     points = [[row[key] for key in keys] for row in table if row["method"] != "auto"]
     plot = partial(trade_off_figure, points, table[0][f"{criterion}_chance"] or 0, _GAPS[criterion])
     titles = ["Test", *_UTILITY.values(), *(f"{title} (chance)" for title in _GAPS.values())]
-    rows = [titles, *([r["method"], *(_points(r, k) for k in (*_UTILITY, *_GAPS))] for r in table)]
+    rows = [titles, *([r["method"], *(_cell(r, k) for k in (*_UTILITY, *_GAPS))] for r in table)]
     notes = sorted({note for run in runs for note in run["none"]["test"]["notes"]})
     return MethodComparison(
         title="Fair classifiers compared",
-        sentences=[f"{len(table)} classifiers were compared, over {len(runs)} seeds.", *notes],
+        **_opening({row["method"]: row for row in table}, criterion, len(runs)),
         summary=rows,
         sections=[Section("comparison", {"rows": rows, "plot": plot, "rule": RULE})],
         figures={"criterion": criterion, "rule": RULE, "table": table, "runs": runs},
         settings={"criterion": criterion, "seeds": len(runs)},
         notes=notes,
     )
+
+
+def _opening(rows: dict[str, Any], criterion: str, seeds: int) -> dict[str, Any]:
+    plain, chosen, name = rows["none"], rows.get("auto", rows["none"]), _GAPS[criterion].lower()
+    conclusion = f"{len(rows)} classifiers were compared, and the people are too few for a gap."
+    if None not in (plain[criterion], chosen[criterion]):
+        conclusion = (
+            f"The method that validation chose takes the gap between groups from "
+            f"{100 * plain[criterion]:.1f} to {100 * chosen[criterion]:.1f} percentage points."
+        )
+    gaps = before_and_after(plain[criterion], chosen[criterion])
+    return {
+        "sentences": [conclusion],
+        "picture": [
+            Panel(f"The {name}", "Between the highest and the lowest rate.", gaps, "{:.1%}"),
+            auc_panel(plain["auc"], chosen["auc"]),
+        ],
+        "checked": [
+            f"{len(rows)} classifiers were trained alike with each of {seeds} seeds, and measured "
+            "on people whom no training or choice had seen."
+        ],
+        "costs": [f"AUC goes from {plain['auc']:.2f} to {chosen['auc']:.2f}."],
+        "limits": ["The figures are for this graph and these attributes alone."],
+        "advice": "Choose by validation: picking the best test figure would flatter it.",
+    }
+
+
+def auc_panel(before: float | None, after: float) -> Panel:
+    caption = (
+        "AUC: the chance that a person with a positive outcome scores above one without. 0.50 is a "
+        "guess, and 1 is perfect."
+    )
+    return Panel("How well the model predicts", caption, before_and_after(before, after), floor=0.5)
 
 
 def _means(name: str, tests: list[dict[str, Any]]) -> dict[str, Any]:
@@ -87,9 +120,10 @@ def _means(name: str, tests: list[dict[str, Any]]) -> dict[str, Any]:
     return row
 
 
-def _points(row: dict[str, Any], key: str) -> str:
+def _cell(row: dict[str, Any], key: str) -> str:
     spread, chance = row[f"{key}_std"], row.get(f"{key}_chance")
     if row[key] is None:
         return "undefined"
-    text = f"{100 * row[key]:.1f}" + ("" if spread is None else f" ± {100 * spread:.1f}")
+    form = (lambda gap: f"{100 * gap:.1f}") if key in _GAPS else "{:.3f}".format
+    text = form(row[key]) + ("" if spread is None else f" ± {form(spread)}")
     return text if chance is None else f"{text} ({100 * chance:.1f})"

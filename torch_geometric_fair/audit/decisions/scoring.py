@@ -1,22 +1,24 @@
 """The figures of one classifier, and the rule that chooses among many."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from torch_geometric_fair.metadata.groups import FEWEST_SHOWN, Groups, intersections
+from torch_geometric_fair.audit.decisions.study import Decisions
+from torch_geometric_fair.metadata.groups import Groups, intersections
 from torch_geometric_fair.metrics.decisions.group_gaps import GroupGaps
 from torch_geometric_fair.metrics.decisions.labels import numbered
 from torch_geometric_fair.metrics.intervals import auc_with_influence, share_interval, z_score
+from torch_geometric_fair.nn import ScoreEqualizer
 
 KEPT_UTILITY, _NEGLIGIBLE_GAP = 0.95, 0.01
 RULE = (
-    "Utility is the mean of AUC and balanced accuracy on the validation nodes. Among the epochs "
+    "Utility is the mean of AUC and balanced accuracy on the validation set. Among the epochs "
     f"and settings that keep {KEPT_UTILITY:.0%} of the plain model's, the smallest gap wins. Gaps "
     f"under what chance gives, or under {_NEGLIGIBLE_GAP:g}, count as equal, and then utility "
-    "decides. The parity gap needs no labels, so it is taken over all nodes but the test's."
+    "decides. The parity gap needs no labels, so it is taken over everyone outside the test set."
 )
 
 
@@ -27,19 +29,21 @@ class Validation:
     negligible: float
 
 
-class Validated(Protocol):
-    @property
-    def validation(self) -> Validation: ...
+@dataclass(frozen=True)
+class Fitted:
+    validation: Validation
+    probabilities: np.ndarray
+    setting: str = ""
+    epoch: int = 0
+    weights: dict[str, Any] = field(default_factory=dict)
+    equalizer: ScoreEqualizer | None = None
 
 
-Option = TypeVar("Option", bound=Validated)
-
-
-def most_useful(options: Sequence[Option]) -> Option:
+def most_useful(options: Sequence[Fitted]) -> Fitted:
     return max(options, key=lambda each: each.validation.utility)
 
 
-def fairest(options: Sequence[Option], plain_utility: float) -> Option:
+def fairest(options: Sequence[Fitted], plain_utility: float) -> Fitted:
     useful = [each for each in options if each.validation.utility >= KEPT_UTILITY * plain_utility]
     if not useful:
         return most_useful(options)
@@ -61,7 +65,7 @@ class Judge:
         figures, rows = quality(probabilities[self.val], self.y[self.val]), ~self.test
         y = np.where(self.val, self.y, -1)[rows]
         groups = {"": intersections(list(self.attributes.values())).select(rows)}
-        gaps = GroupGaps(numbered(decisions(probabilities[rows]), y, self.classes), groups)
+        gaps = GroupGaps(numbered(decisions(probabilities[rows]), y, self.classes), groups, True)
         chance = (gaps.chance[self.criterion] or {"mean": 0.0})["mean"]
         return Validation(
             (figures["auc"] + figures["balanced_accuracy"]) / 2,
@@ -74,10 +78,10 @@ class Judge:
         return quality(probabilities[rows], self.y[rows]) | self.gaps(probabilities, rows)
 
     def gaps(self, probabilities: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
-        """For a report, and so without the groups that are too small to show."""
         groups = {name: each.select(rows) for name, each in self.attributes.items()}
-        coded = numbered(decisions(probabilities[rows]), self.y[rows], self.classes)
-        return {"nodes": int(rows.sum())} | GroupGaps(coded, groups, FEWEST_SHOWN).to_dict()
+        own = probabilities[rows]
+        scores = own[:, 1] if len(self.classes) == 2 else None
+        return Decisions(decisions(own), self.y[rows], self.classes, groups, scores).figures()
 
 
 def decisions(probabilities: np.ndarray) -> np.ndarray:

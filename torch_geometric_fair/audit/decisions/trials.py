@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from torch.nn import Module
 from torch_geometric.data import Data
 from torch_geometric.nn import MLP
 
-from torch_geometric_fair.audit.decisions.scoring import Judge, Validation, fairest, most_useful
+from torch_geometric_fair.audit.decisions.scoring import Fitted, Judge, fairest, most_useful
+from torch_geometric_fair.audit.decisions.tree_trials import TreeTrials
 from torch_geometric_fair.lightning import (
     NIFTY,
     FairGB,
@@ -28,27 +30,20 @@ from torch_geometric_fair.lightning.classification.methods.hidden_independence i
 from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.metadata.groups import Groups, intersections
 from torch_geometric_fair.nn import IndependencePenalty, ScoreEqualizer
-from torch_geometric_fair.nn.fairness.classifier import CHANNELS, Classifier
+from torch_geometric_fair.nn.fairness.classifier import CHANNELS, Classifier, neighbour_means
 from torch_geometric_fair.utils.errors import DivergenceError, InputError
+from torch_geometric_fair.utils.memory import return_freed_memory
 
 _CHECKS = 20  # epochs of a training that are validated
 _PRIOR = 3.0  # the weight decay, times the number of training nodes
 
 
-@dataclass(frozen=True)
-class Fitted:
-    validation: Validation
-    probabilities: np.ndarray
-    setting: str = ""
-    epoch: int = 0
-    weights: dict[str, Any] = field(default_factory=dict)
-    equalizer: ScoreEqualizer | None = None
-
-
 def equalized(
     equalizer: ScoreEqualizer, probabilities: np.ndarray, attributes: dict[str, Groups]
 ) -> np.ndarray:
-    scores = equalizer(probabilities[:, 1], _names(attributes))
+    """A group that was too small to fit, or is new, is mapped as people of unknown group are."""
+    names = _names(attributes)
+    scores = equalizer(probabilities[:, 1], np.where(np.isin(names, equalizer.groups), names, ""))
     return np.stack([1 - scores, scores], axis=1)
 
 
@@ -77,6 +72,7 @@ class _Snapshots(pl.Callback):
             raise DivergenceError(f"{self._name} gives NaN; scale the features, or lower the rate")
         weights = {k: v.to("cpu", copy=True) for k, v in module.model.state_dict().items()}
         self.taken.append((trainer.current_epoch + 1, probabilities, weights))
+        return_freed_memory()
 
     def state_dict(self) -> dict[str, Any]:
         return {"taken": self.taken}
@@ -106,9 +102,12 @@ class Trials:
         self._train = train & (judge.y >= 0)
         self._decay = _PRIOR / self._train.sum() if weight_decay is None else weight_decay
         groups = intersections(list(judge.attributes.values()))
-        self._groups = np.where(judge.test, -1, groups.codes)
-        if len(np.unique(self._groups[self._groups >= 0])) < 2:
-            raise InputError("the nodes outside the test must be in at least two known groups")
+        groups = replace(groups, codes=np.where(judge.test, -1, groups.codes))
+        self._groups = groups.without(groups.is_tiny).codes
+        if self._groups.max() < 1:
+            raise InputError(
+                "outside the test, there must be two known groups of ten people or more"
+            )
         self._data = data = copy.copy(data)
         data.y, data.train_mask = map(torch.from_numpy, (np.where(train, judge.y, -1), train))
         data.compared_groups, data.val_mask = torch.from_numpy(self._groups), None
@@ -130,8 +129,20 @@ class Trials:
     def run(self, name: str, settings: Sequence[FairMethod] | None = None) -> Fitted:
         if settings is None and name in ("none", "equalize"):
             return self.plain if name == "none" else self._equalized()
+        if settings is None and name == "trees":
+            return self.choose([self.choose([*each.fair()]) for each in self.trees])
         methods = self.settings_of(name) if settings is None else copy.deepcopy(settings)
         return self.choose([self.choose(self._train_one(self._encoder, m, name)) for m in methods])
+
+    @cached_property
+    def trees(self) -> list[TreeTrials]:
+        """On the features alone, and then with the neighbours' means too."""
+        x, edges = self._data.x.float(), self._data.edge_index
+        inputs = {"table": x}
+        if edges is not None and edges.numel():
+            inputs["table and neighbours"] = torch.cat([x, neighbour_means(x, edges)], dim=1)
+        shared = self._train, self._groups, self.judge, self._seed
+        return [TreeTrials(each.numpy(), *shared, name) for name, each in inputs.items()]
 
     def choose(self, options: Sequence[Fitted]) -> Fitted:
         return fairest(options, self.plain.validation.utility)
@@ -150,7 +161,7 @@ class Trials:
         if len(judge.classes) != 2:
             raise InputError(f"the equaliser needs two classes, and there are {len(judge.classes)}")
         # Parity is over everyone. Among positives, training nodes' scores would be too sure.
-        rows = ~judge.test if judge.criterion == "statistical_parity" else judge.val
+        rows = (self._groups >= 0) & (judge.val | (judge.criterion == "statistical_parity"))
         scores, names = self.plain.probabilities[rows, 1], _names(judge.attributes)[rows]
         labels = judge.y[rows] if judge.criterion == "equal_opportunity" else None
         equalizer = ScoreEqualizer(judge.criterion).fit(scores, names, labels, positive=1)

@@ -22,7 +22,7 @@ from torch_geometric_fair.utils.pairs import Pairs, as_pairs
 
 # Each probe has two views, but the two linear ones that know most rows have one each.
 TESTS = 2 * (len(LEARNERS) + len(all_rows.NEIGHBOURS) + 2)
-_TENTHS, _LEFT_TO_GUESS = 10, 100
+_TENTHS, _LEFT_TO_GUESS, _PLAIN_LEAK = 10, 100, 0.7
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,8 @@ class Panel:
             return NumberTarget(y, strata, self.error_rate, self.seed, folds)
         return ClassTarget(y, self.labels, strata, self.error_rate, self.seed, folds)
 
-    def read(self, x: np.ndarray) -> list[Reading]:
+    def read(self, x: np.ndarray, is_brief: bool = False) -> list[Reading]:
+        """If brief, the slow probes run only where the quick ones find no plain leak."""
         target, tenths = self.target(), self.target(_TENTHS)
         folds = np.append(tenths.folds, np.arange(self.sampled, len(x)) % _TENTHS)
         columns = self._columns()
@@ -75,7 +76,7 @@ class Panel:
         exact = exact_view(x, self.sampled)
         curved["exact"] = quadratic(exact)
 
-        found = [(p, target, held_out_scores(p, samples, target, self.seed)) for p in LEARNERS]
+        found = [("linear", target, held_out_scores("linear", samples, target, self.seed))]
         found += [(p, target, {v: votes[v][p] for v in votes}) for p in all_rows.NEIGHBOURS]
         found += [("quadratic", tenths, curved)]
         found += [("linear_nine_tenths", tenths, self._linear(exact, folds))]
@@ -84,8 +85,15 @@ class Panel:
             few = self.target(max(self.sampled // _LEFT_TO_GUESS, 1), is_given=False)
             folds = np.pad(few.folds, (0, len(x) - self.sampled), constant_values=-1)
             found += [("linear_nearly_all", few, self._linear(exact, folds))]
-        scores = [(each.score(probe, by_view), by_view) for probe, each, by_view in found]
-        return [Reading(score, by_view[score.view]) for score, by_view in scores]
+        readings = [_reading(*each) for each in found]
+        scores = (each.score for each in readings if each.score.beats_chance)
+        if not (is_brief and any(each.reading.value >= _PLAIN_LEAK for each in scores)):
+            readings[1:1] = [
+                _reading(probe, target, held_out_scores(probe, samples, target, self.seed))
+                for probe in LEARNERS
+                if probe != "linear"
+            ]
+        return readings
 
     def _left_out(self, target: Target) -> Pairs:
         """The rows that may not vote on each sampled row. Were it only itself, its own class
@@ -112,3 +120,8 @@ class Panel:
     def _exact_columns(self) -> np.ndarray:
         """A number as it was given, and not by its rank."""
         return (self.y / np.ptp(self.y))[:, None] if self.labels is None else self._columns()
+
+
+def _reading(probe: str, target: Target, by_view: dict[str, np.ndarray]) -> Reading:
+    score = target.score(probe, by_view)
+    return Reading(score, by_view[score.view])

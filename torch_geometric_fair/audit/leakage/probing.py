@@ -27,6 +27,7 @@ class Prober:
     false_alarm_rate: float  # of all probes on one attribute
     max_rows: int
     seed: int
+    is_brief: bool = False
 
     @property
     def _rate_of_one(self) -> float:
@@ -89,7 +90,7 @@ class Prober:
             strata, features = strata_and_features(self.given, rows, sampled)
             study.without_given, study.given_alone = (_best(plain, each) for each in (x, features))
             panel = replace(plain, strata=strata, features=[features])
-        target, readings = panel.target(), panel.read(x)
+        target, readings = panel.target(), panel.read(x, self.is_brief)
         study.probes = [each.score for each in readings]
         study.probed_rows, study.luck = sampled, target.chance.level
         if self.given:

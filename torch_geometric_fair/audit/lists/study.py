@@ -8,12 +8,13 @@ from scipy.special import expit
 
 from torch_geometric_fair.metadata.groups import FEWEST_SHOWN, Groups
 from torch_geometric_fair.metrics import dyadic_parity
-from torch_geometric_fair.metrics.intervals import auc_with_influence, difference_interval
+from torch_geometric_fair.metrics.intervals import Estimate, auc_with_influence, difference_interval
 from torch_geometric_fair.metrics.links import list_metrics as measures
-from torch_geometric_fair.metrics.links.list_leakage import read_from_lists
+from torch_geometric_fair.metrics.links.list_leakage import read_by_group
 from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
 from torch_geometric_fair.metrics.links.top_targets import Tiles
 from torch_geometric_fair.utils.pairs import Pairs, contains, row_lengths
+from torch_geometric_fair.utils.stages import announce
 
 STANDARD_LENGTH = 20
 MOST_SOURCES = 10_000
@@ -34,6 +35,21 @@ class Ranker:
         return lists_with(
             self.offsets, self.tiles, rows, seen, k, self.allowed, block
         ).targets.numpy()
+
+
+@dataclass(frozen=True)
+class GivenLists:
+    """Those of another system, with a row for each source."""
+
+    targets: np.ndarray
+    allowed: np.ndarray
+    most_sources: int = 10 * MOST_SOURCES
+
+    def lists(self, rows: np.ndarray, seen: Pairs, k: int) -> np.ndarray:
+        return np.pad(self.targets[rows], ((0, 0), (0, k)), constant_values=-1)[:, :k]
+
+
+Lister = Ranker | GivenLists
 
 
 @dataclass
@@ -61,9 +77,11 @@ class ListAuditor:
     k: int
     seed: int
 
-    def study(self, tested: Ranker, final: Ranker, sources: np.ndarray) -> ListStudy:
+    def study(self, tested: Lister, final: Lister, sources: np.ndarray) -> ListStudy:
         """``final`` makes the lists that people get, which are looked at for the ``sources``."""
-        study = ListStudy(self._shown(final, self._sample(sources)[: final.most_sources]))
+        announce("Measuring the lists")
+        rows = self._sample(sources)[: final.most_sources]
+        study = ListStudy(self._shown(final, rows))
         if len(rows := self._tested[: tested.most_sources]):
             lists = tested.lists(rows, self.seen_in_test, max(self.k, STANDARD_LENGTH))
             study.test = {"sources": len(rows), "intervals": {}}
@@ -129,10 +147,11 @@ class ListAuditor:
     def _among(self, name: str, allowed: np.ndarray) -> Groups:
         return Groups(np.where(allowed, self.groups[name].codes, -1), self.groups[name].labels)
 
-    def _shown(self, ranker: Ranker, rows: np.ndarray) -> dict[str, Any]:
+    def _shown(self, ranker: Lister, rows: np.ndarray) -> dict[str, Any]:
         lists = ranker.lists(rows, self.seen, self.k)
         own = {name: groups.select(rows) for name, groups in self.groups.items()}
-        probes = {name: read_from_lists(lists, each.codes, self.seed) for name, each in own.items()}
+        probes = {name: read_by_group(lists, each.codes, self.seed) for name, each in own.items()}
+        means = {name: each.pop(None, None) for name, each in probes.items()}
         shown = {
             name: {
                 label: mask & ranker.allowed
@@ -144,7 +163,9 @@ class ListAuditor:
         return {
             "sources": len(rows),
             "coverage": measures.coverage(lists, int(ranker.allowed.sum())),
-            "probe_auc": {name: each and vars(each) for name, each in probes.items()},
+            "top_share": measures.top_share(lists, int(ranker.allowed.sum())),
+            "probe_auc": {name: each and vars(each) for name, each in means.items()},
+            "worst_group": {name: _worst(each, own[name]) for name, each in probes.items()},
             "same_group": {
                 name: measures.same_group(lists, each, self._among(name, ranker.allowed))
                 for name, each in own.items()
@@ -154,6 +175,13 @@ class ListAuditor:
                 name: measures.exposure(lists, each) for name, each in shown.items() if each
             },
         }
+
+
+def _worst(readings: dict[Any, Estimate], groups: Groups) -> dict[str, Any] | None:
+    """Of the groups that are read beyond chance, the one that is read best."""
+    sure = [code for code, each in readings.items() if each.low > 0.5]
+    code = max(sure, key=lambda each: readings[each].value, default=None)
+    return None if code is None else {"group": groups.labels[code], **vars(readings[code])}
 
 
 def _shown_of(groups: Groups, rows: np.ndarray) -> Groups:

@@ -117,7 +117,7 @@ class Tracker:
         with self._changing() as progress:
             known, presence = progress.peers[peer], self._presence[peer]
             if known.run not in news.board:
-                raise PeerError("the news lacks its sender's standing")
+                raise PeerError("the news lacks its sender's status")
             presence.last_seen, presence.is_serving = time.monotonic(), news.is_serving
             if (improvements := news.board[known.run].improvements) > known.heard:
                 known.heard = improvements

@@ -8,6 +8,7 @@ from torch_geometric_fair.federated.results.origin import Split
 from torch_geometric_fair.federated.results.owner_result import OwnerResult
 from torch_geometric_fair.federated.results.statement import THIS_RUN_ALONE, rounded_up
 from torch_geometric_fair.reporting.page import Section
+from torch_geometric_fair.reporting.picture import Bar, Panel
 from torch_geometric_fair.reporting.report import Report
 
 _PARTS = {
@@ -15,6 +16,11 @@ _PARTS = {
     "marked": "test facts that a peer's sketch marks",
     "others": "other test facts",
 }
+_MRR = "MRR: the mean of one over the true answer's rank in test facts, so that 1 is perfect."
+_CHECKED = (
+    "Each owner's model was measured on facts that it never trained on, beside a twin that trained "
+    "as long without any peer. What was sent was also attacked, to see which facts it gives away."
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -48,10 +54,21 @@ def federation_report(
             if each["triples"]:
                 about = f"on {each['triples']:,} {_PARTS[part]}"
                 rows.append(["", f"{each['alone']:.3f}", f"{each['federated']:.3f}", about])
+    bars = [
+        Bar(f"{name}, {title}", scores["mrr"], title == "alone")
+        for name, each in owners.items()
+        for title, scores in (("alone", each.alone), ("federated", each.federated))
+        if scores["mrr"] is not None
+    ]
     shown = {"owners": owners, "origins": origins, "timeline": timeline, "parts": _PARTS}
     return FederationReport(
         title="Federation",
         sentences=[_verdict(owners)],
+        picture=[Panel("How well each owner predicts its own facts", _MRR, bars, "{:.3f}")],
+        checked=[_CHECKED],
+        costs=_cost(owners),
+        limits=["Peers learn which entities they share, and a better attack than ours may exist."],
+        advice="Before the next run, have each owner read privacy.html.",
         tone=None if all(each.privacy.protected for each in owners.values()) else "leaks",
         summary=rows,
         sections=[
@@ -73,23 +90,31 @@ def federation_report(
 
 
 def _verdict(owners: dict[str, OwnerResult]) -> str:
-    results = owners.values()
-    gains = [result.gain for result in results if result.gain]
-    gained, exposed = (
-        sum(g.low > 0 for g in gains),
-        sum(not r.privacy.protected for r in results),
-    )
-    if len(results) == 1:
+    exposed = sum(not each.privacy.protected for each in owners.values())
+    if len(owners) == 1:
         ((name, result),) = owners.items()
-        return f"{name} {_outcome(result)}. {result.privacy.headline}"
-    words = f"{exposed} sent data without protection."
-    if not exposed:
-        words = f"The largest ε is {rounded_up(max(r.privacy.epsilon or 0 for r in results))}."
-        if any(r.privacy.epsilon and not r.privacy.covers_all_runs for r in results):
-            words += f" {THIS_RUN_ALONE}"
-    if attack := max(r.privacy.attack_auc or 0 for r in results):
-        words += f" An attack on what was sent tells which triples are held at AUC {attack:.3f}."
-    return f"{gained} of {len(results)} owners gained measurably. {words}"
+        return f"{name} {_outcome(result)}{', and sent data without protection' * exposed}."
+    gained = sum(each.gain.low > 0 for each in owners.values() if each.gain)
+    risk = f", and {exposed} sent data without protection" * bool(exposed)
+    return f"{gained} of {len(owners)} owners gained measurably{risk}."
+
+
+def _cost(owners: dict[str, OwnerResult]) -> list[str]:
+    privacies = [each.privacy for each in owners.values()]
+    if len(privacies) == 1:
+        return [privacies[0].headline]
+    parts = []
+    if all(each.protected for each in privacies):
+        largest = rounded_up(max(each.epsilon or 0 for each in privacies))
+        parts.append(f"The largest ε is {largest}. It bounds what a peer can learn about one fact.")
+        if any(each.epsilon and not each.covers_all_runs for each in privacies):
+            parts.append(THIS_RUN_ALONE)
+    if attack := max(each.attack_auc or 0 for each in privacies):
+        parts.append(
+            f"An attack on what was sent tells which triples are held at AUC {attack:.3f}, where "
+            "guessing gives 0.5."
+        )
+    return parts
 
 
 def _outcome(result: OwnerResult) -> str:

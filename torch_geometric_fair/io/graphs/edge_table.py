@@ -15,7 +15,7 @@ from torch_geometric_fair.io.tables.rows import RaggedError, as_rows
 from torch_geometric_fair.io.tables.splitting import read_lines
 from torch_geometric_fair.io.tables.table import Table, is_typed
 from torch_geometric_fair.io.tables.typed_files import read_typed
-from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.errors import EmptyError, InputError
 from torch_geometric_fair.utils.sources import InMemory
 
 _KEY = r"""['"]([^'"]{1,100})['"]: """
@@ -59,7 +59,7 @@ def read_edge_table(spec: EdgeListSpec) -> EdgeTable:
             "tabs, bars or spaces"
         )
     if table.cells.is_empty():
-        raise InputError(f"{path}: the graph is empty, it has no edges")
+        raise EmptyError(f"{path}: the graph is empty, it has no edges")
     table = replace(table, choices=spec.choices)
     columns = find_edge_columns(table, spec)
     return EdgeTable(table.with_ids(columns.source, columns.target), columns, sources, targets)

@@ -11,6 +11,7 @@ from torch_geometric_fair.io.tables import names as usual
 from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.tables.header import Clues, HeaderChoice, read_table
 from torch_geometric_fair.io.tables.id_column import named_id_columns
+from torch_geometric_fair.io.tables.likeness import check_is_no_output
 from torch_geometric_fair.io.tables.neo4j import apoc_rows
 from torch_geometric_fair.io.tables.table import Table, holds_fractions, parse_numbers
 from torch_geometric_fair.io.tables.vector_cells import as_matrix, holds_vectors, parse_vectors
@@ -29,6 +30,7 @@ class EmbeddingsSpec:
     vector_columns: list[str] = field(default_factory=list)  # each a column, or FIRST:LAST
     row_ids: bool = False  # a table may then have no ids
     choices: Choices = field(default_factory=Choices)
+    refuses_outputs: bool = False  # scores or lists
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def read_embedding_table(spec: EmbeddingsSpec) -> Embeddings:
     )
     if not len(table.lines):
         raise InputError(f"{spec.path}: the embeddings are not a matrix of numbers, or are empty")
+    if spec.refuses_outputs and not spec.vector_columns:
+        check_is_no_output(table)
     chosen = [
         c for name in spec.vector_columns if name not in table.lists for c in _span(table, name)
     ]

@@ -16,7 +16,7 @@ from torch_geometric_fair.io.tables.table import (
     holds_numbers,
     parse_numbers,
 )
-from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.errors import EmptyError, InputError
 from torch_geometric_fair.utils.sources import Source
 
 MAX_TITLE_ROWS = 5
@@ -61,7 +61,7 @@ def settle_header(table: Table, header: HeaderChoice, clues: Clues) -> Table:
     if table.names is not None:
         return table
     if table.cells.is_empty():
-        raise InputError(f"{table.path} is empty")
+        raise EmptyError(f"{table.path} is empty")
     has_header = header.forced
     if has_header is not False:
         table = _without_titles(table, clues)

@@ -24,6 +24,13 @@ ITEM = (
 WEIGHT = ("weight", "weights", "edgeweight", "w")
 RATING = ("rating", "ratings", "stars", "score", "overall")
 LABEL = ("label", "sign", "like", "liked", "click", "clicked", "truth", "target", "y")
+DECISION = (
+    *("decision", "decided", "prediction", "predicted", "pred", "ypred", "yhat", "approved"),
+    *("accepted", "selected", "hired", "admitted", "granted", "flagged"),
+)
+SCORE = ("score", "probability", "prob", "proba", "yscore", "yprob", "yproba", "logit", "risk")
+RANK = ("rank", "position", "pos", "place", "order", "slot")
+SUGGESTION = ("recommendation", "recommendations", "rec", "recs", "suggestion", "suggestions")
 TIME = (
     *("time", "timestamp", "ts", "t", "date", "datetime", "year", "unixtime", "unixts"),
     *("since", "created", "createdat", "timeset"),
@@ -53,6 +60,12 @@ def plain_name(name: str) -> str:
 def stem(name: str) -> str:
     """``user1`` and ``user_b`` are both users."""
     return plain_name(re.sub(r"[12]$|[_ .][abAB]$|(?<=[a-z])[AB]$", "", name))
+
+
+def is_called(name: str, usual: tuple[str, ...]) -> bool:
+    """By the whole name or by one of its words, as ``credit_score`` is a score."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", without_type(name))
+    return not {plain_name(name), *map(str.casefold, words)}.isdisjoint(usual)
 
 
 def first_word(name: str) -> str:

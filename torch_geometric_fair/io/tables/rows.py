@@ -10,7 +10,7 @@ from torch_geometric_fair.io.tables.separators import BRACKETS, find_dialect
 from torch_geometric_fair.io.tables.splitting import QUOTED, read_lines, split
 from torch_geometric_fair.io.tables.table import MAX_FIELD, Table, is_typed
 from torch_geometric_fair.io.tables.typed_files import read_typed
-from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.errors import EmptyError, InputError
 from torch_geometric_fair.utils.memory import check_file_fits
 from torch_geometric_fair.utils.sources import InMemory, Source
 
@@ -75,7 +75,7 @@ def _sample(path: Path, text: pl.Series, triples: bool) -> pl.Series:
         rest = text.filter(~text.str.contains(comment))
         text = rest if len(rest) or comment == REMARK else text
     if text.is_empty():
-        raise InputError(f"{path} is empty")
+        raise EmptyError(f"{path} is empty")
     text = text.head(_SAMPLE_LINES).str.replace_all(r'\\"[^"]*\\"', "")
     # The further lines of a quoted cell say nothing of the separator.
     joined = text.str.join("\n").str.replace_all(f"(?m)(^|[,;\t|]){QUOTED}", '${1}""')

@@ -12,7 +12,7 @@ import polars as pl
 from torch_geometric_fair.io.tables.choices import Choices
 from torch_geometric_fair.io.tables.table import Table, from_frame
 from torch_geometric_fair.io.unpacking import BLOCK_BYTES, format_suffix, open_unpacked
-from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.errors import EmptyError, InputError
 from torch_geometric_fair.utils.memory import check_file_fits
 from torch_geometric_fair.utils.sources import InMemory, Source
 
@@ -54,7 +54,7 @@ def _read_workbook(path: Path) -> Table:
     sheet = book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
     table = from_frame(path, sheet.to_polars())
     if table.width == 0:
-        raise InputError(f"{path} is empty")
+        raise EmptyError(f"{path} is empty")
     table = table.filter(table.cells.select(pl.any_horizontal(pl.all() != "")).to_series())
     others = f"{path.name}: of its {len(book.sheet_names)} sheets, only “{sheet.name}” is read."
     return replace(table, names=None, notes=[others] * (len(book.sheet_names) > 1))

@@ -10,6 +10,8 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 
+from torch_geometric_fair.utils.stages import COMPILING, announce
+
 # Everything in fast-math but the promises of no NaN and no infinity: divergence must show.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
@@ -27,6 +29,11 @@ class _Cache(FunctionCache):
         super().__init__(function)
         folders = (Path(file).parent for file in (function.__code__.co_filename, __file__))
         self._cache_file._source_stamp = tuple(map(_digest, folders))  # noqa: SLF001
+
+    def load_overload(self, *arguments: Any) -> Any:
+        if (compiled := super().load_overload(*arguments)) is None:
+            announce(COMPILING)
+        return compiled
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

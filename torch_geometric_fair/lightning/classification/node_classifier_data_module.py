@@ -7,7 +7,7 @@ from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_fair.lightning.core.base_module import rank_and_world_size
 from torch_geometric_fair.lightning.core.both_packages import LightningDataModule
-from torch_geometric_fair.lightning.core.step_stream import Steps, StepStream
+from torch_geometric_fair.lightning.core.step_stream import Steps, StepStream, no_validation
 from torch_geometric_fair.utils.checks import check_at_least
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.neighbour_sampler import NeighbourSampler
@@ -62,7 +62,7 @@ class NodeClassifierDataModule(LightningDataModule):
         return StepStream(self.trainer, self._num_steps(nodes), plan_epoch)
 
     def val_dataloader(self) -> Steps | list[Data]:
-        return self._fixed("val_mask") if "val_mask" in self.data else []
+        return self._fixed("val_mask") if "val_mask" in self.data else no_validation()
 
     def test_dataloader(self) -> Steps:
         return self._fixed("test_mask")

@@ -22,6 +22,7 @@ from torch_geometric_fair.lightning.core.resuming import (
     SaveEachEpoch,
 )
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.stages import announce
 
 
 class StoppedError(Exception):
@@ -89,6 +90,8 @@ class Fitter:
         saver = SaveEachEpoch(checkpoint) if checkpoint else own.next_fit() if own else None
         if saver and (done := saver.finished(module, callbacks)) is not None:
             return done
+        if label:
+            announce(label)
         with _quiet_lightning(), tqdm(desc=label, leave=False, disable=not self.progress) as bar:
             trainer = pl.Trainer(
                 **_on_device(torch.device(self.device)),

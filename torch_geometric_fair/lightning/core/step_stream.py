@@ -1,3 +1,4 @@
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -52,3 +53,13 @@ class Steps:
 
     def __iter__(self) -> Iterator[Any]:
         return map(self._batch_at, range(self._num_steps))
+
+
+class _NoValidation(list[Any]):
+    pass
+
+
+def no_validation() -> list[Any]:
+    """Lightning takes an empty loader for a mistake, but a graph may well have no such split."""
+    warnings.filterwarnings("ignore", f"Total length of `{_NoValidation.__name__}`")
+    return _NoValidation()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torch_geometric_fair.lightning.core.base_module import rank_and_world_size
 from torch_geometric_fair.lightning.core.both_packages import LightningDataModule
-from torch_geometric_fair.lightning.core.step_stream import Steps, StepStream
+from torch_geometric_fair.lightning.core.step_stream import Steps, StepStream, no_validation
 from torch_geometric_fair.metadata.attributes import (
     Attribute,
     Kinds,
@@ -128,7 +128,11 @@ class FANDataModule(LightningDataModule):
 
     def val_dataloader(self) -> Steps | list[Tensor]:
         """Every process gets all the rows, so all choose the same epoch."""
-        return Steps(1, lambda step: self._x[self.val_mask]) if self.val_mask.any() else []
+        return (
+            Steps(1, lambda step: self._x[self.val_mask])
+            if self.val_mask.any()
+            else no_validation()
+        )
 
     def _split(self, valid: float, test: float) -> list[Tensor]:
         rows = np.random.default_rng(self.seed).permutation(

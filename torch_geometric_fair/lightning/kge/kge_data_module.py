@@ -11,7 +11,7 @@ from torch_geometric_fair.kernels.kge.known_answers import KnownAnswers
 from torch_geometric_fair.kernels.kge.negatives import NegativeSampler
 from torch_geometric_fair.lightning.core.base_module import rank_and_world_size
 from torch_geometric_fair.lightning.core.both_packages import LightningDataModule
-from torch_geometric_fair.lightning.core.step_stream import Steps, StepStream
+from torch_geometric_fair.lightning.core.step_stream import Steps, StepStream, no_validation
 from torch_geometric_fair.lightning.kge.batch import RankingBatch, TrainingBatch
 from torch_geometric_fair.lightning.kge.kge_module import KGEModule
 from torch_geometric_fair.lightning.kge.shared_softmax import SharedSampler
@@ -123,7 +123,7 @@ class KGEDataModule(LightningDataModule):
             valid = valid[
                 np.random.default_rng(self.seed).permutation(len(valid))[: self.max_valid_triples]
             ]
-        return self._ranking(valid) if len(valid) else []
+        return self._ranking(valid) if len(valid) else no_validation()
 
     def test_dataloader(self) -> Steps:
         if len(self.graph.test) == 0:

@@ -9,7 +9,7 @@ from torch_geometric.data import Data, HeteroData
 
 from torch_geometric_fair.lightning.core.base_module import rank_and_world_size
 from torch_geometric_fair.lightning.core.both_packages import LightningDataModule
-from torch_geometric_fair.lightning.core.step_stream import Steps, StepStream
+from torch_geometric_fair.lightning.core.step_stream import Steps, StepStream, no_validation
 from torch_geometric_fair.lightning.links.batch import NUM_NEGATIVES, BatchMaker, LinkBatch
 from torch_geometric_fair.lightning.links.sides import EdgeType, Sides, edge_stores
 from torch_geometric_fair.lightning.links.split import hold_out, without_pairs
@@ -160,7 +160,7 @@ class LinkPredictorDataModule(LightningDataModule):
         return StepStream(self.trainer, num_steps, plan_epoch)
 
     def val_dataloader(self) -> Steps | list[Any]:
-        return self._whole() if self._pairs["val"].nnz else []
+        return self._whole() if self._pairs["val"].nnz else no_validation()
 
     def test_dataloader(self) -> Steps:
         if self._pairs["test"].nnz == 0:

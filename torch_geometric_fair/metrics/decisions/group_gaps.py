@@ -6,7 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from torch_geometric_fair.metadata.groups import Groups, as_groups, intersections
+from torch_geometric_fair.metadata.groups import (
+    FEWEST_SHOWN,
+    Groups,
+    as_groups,
+    intersections,
+    named,
+)
 from torch_geometric_fair.metrics.decisions.labels import Coded, coded
 from torch_geometric_fair.metrics.decisions.rates import Rates
 from torch_geometric_fair.metrics.intervals import CONFIDENCE
@@ -28,14 +34,15 @@ class GroupGaps(dict[str, float]):
     Args:
         decisions: The decisions and labels, as :func:`group_gaps` has coded them.
         attributes: Each attribute's groups, by its name.
-        fewest: Smaller groups are left out, and a rate among fewer nodes is not shown.
+        drops_tiny: Whether to leave out tiny groups, and any rate among fewer than ten nodes.
     """
 
-    def __init__(self, decisions: Coded, attributes: dict[str, Groups], fewest: int = 0) -> None:
-        self._decisions, self._attributes, self._fewest = decisions, attributes, fewest
+    def __init__(
+        self, decisions: Coded, attributes: dict[str, Groups], drops_tiny: bool = False
+    ) -> None:
+        self._decisions, self._attributes, self._drops_tiny = decisions, attributes, drops_tiny
         every = intersections(list(attributes.values()))
-        self._groups = groups = every.without_small(fewest)
-        self._small = int(np.count_nonzero(every.sizes[every.sizes < fewest]))
+        self._groups = groups = every.without(every.is_tiny & drops_tiny)
         prediction, target, positives = decisions
         self._rates: dict[str, dict[Any, Rates]] = {}
         for code, name in positives.items():
@@ -46,7 +53,7 @@ class GroupGaps(dict[str, float]):
             }
             for kind, rows in counted.items():
                 rates = Rates.of(prediction == code, rows, groups.codes, len(groups.labels))
-                self._rates.setdefault(kind, {})[name] = rates
+                self._rates.setdefault(kind, {})[name] = rates.among(FEWEST_SHOWN * drops_tiny)
         super().__init__(
             {gap: max((r.gap() for r in self._parts(gap)), default=np.nan) for gap in GAPS}
         )
@@ -62,10 +69,7 @@ class GroupGaps(dict[str, float]):
         ):
             table[label] = {"size": int(size)}
             for kind, by_class in self._rates.items():
-                rates = {
-                    name: each.rate(code) if each.sizes[code] >= self._fewest else None
-                    for name, each in by_class.items()
-                }
+                rates = {name: each.rate(code) for name, each in by_class.items()}
                 table[label][kind] = rates if len(rates) > 1 else next(iter(rates.values()))
         return table
 
@@ -96,18 +100,16 @@ class GroupGaps(dict[str, float]):
     def by_attribute(self) -> dict[str, "GroupGaps"]:
         """The same for each attribute alone."""
         return {
-            name: GroupGaps(self._decisions, {name: groups}, self._fewest)
+            name: GroupGaps(self._decisions, {name: groups}, self._drops_tiny)
             for name, groups in self._attributes.items()
         }
 
     @lazy_property
     def notes(self) -> list[str]:
         """Why a gap is undefined, or leaves a group out."""
-        notes = [f"Left out: {self._small} groups of under {self._fewest} nodes."] * (
-            self._small > 0
-        )
         if len(self._groups.labels) < 2:
-            return [*notes, "No gap is defined: the nodes are in fewer than two known groups."]
+            return ["No gap is defined: there are fewer than two known groups to compare."]
+        notes, (few, lack) = [], ("too few", "hardly a") if self._drops_tiny else ("none", "no")
         for kind, need in _NEEDS.items():
             sizes, name = (
                 sum(each.sizes for each in self._rates[kind].values()),
@@ -116,10 +118,10 @@ class GroupGaps(dict[str, float]):
             absent = [self._groups.labels[code] for code in np.flatnonzero(sizes == 0)]
             if not any(each.is_comparable for each in self._rates[kind].values()):
                 cause = f"it needs two groups with some {need}"
-                cause += f", and {absent[:5]} have none" if absent else ""
+                cause += f", and {absent[:5]} have {few}" if absent else ""
                 notes.append(f"The gap in the {name} is undefined: {cause}.")
             elif absent:
-                notes.append(f"The gap in the {name} leaves out {absent[:5]}, with no {need}.")
+                notes.append(f"The gap in the {name} leaves out {absent[:5]}, with {lack} {need}.")
         return notes
 
     def to_dict(self) -> dict[str, Any]:
@@ -129,10 +131,7 @@ class GroupGaps(dict[str, float]):
             **{gap: None if np.isnan(value) else value for gap, value in self.items()},
             "intervals": self.intervals,
             "chance": self.chance,
-            "groups": {
-                " & ".join(map(str, label)) if isinstance(label, tuple) else str(label): rates
-                for label, rates in self.groups.items()
-            },
+            "groups": {named(label): dict(rates) for label, rates in self.groups.items()},
             "by_attribute": {name: each.to_dict() for name, each in alone.items()},
             "notes": self.notes,
         }

@@ -21,6 +21,10 @@ class Rates:
         rows = counted & (groups >= 0)
         return cls(*(np.bincount(groups[each], minlength=count) for each in (rows & hit, rows)))
 
+    def among(self, fewest: int) -> "Rates":
+        """Without the groups that have fewer nodes."""
+        return Rates(self.hits * (self.sizes >= fewest), self.sizes * (self.sizes >= fewest))
+
     @property
     def is_comparable(self) -> bool:
         return int(np.count_nonzero(self.sizes)) > 1

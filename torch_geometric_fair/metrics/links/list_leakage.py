@@ -1,5 +1,6 @@
 """A probe that reads a source's group from its list."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -42,29 +43,41 @@ def list_leakage(lists: Any, groups: Any, *, seed: int = 0) -> dict[str, float]:
     targets = as_lists(lists)
     found = read_from_lists(targets, as_groups(groups, "groups", len(targets)).codes, seed)
     if found is None:
-        raise InputError(f"the probe needs two groups of at least {FEWEST_MEMBERS} sources")
+        raise InputError(f"the probe needs two groups of at least {FEWEST_MEMBERS} people")
     return vars(found)
 
 
 def read_from_lists(targets: np.ndarray, codes: np.ndarray, seed: int) -> Estimate | None:
+    return read_by_group(targets, codes, seed).get(None)
+
+
+def read_by_group(targets: np.ndarray, codes: np.ndarray, seed: int) -> dict[int | None, Estimate]:
+    """The mean under ``None``, and of three groups or more, each against the rest."""
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(codes >= 0))[:_MOST_ROWS]
     sizes = np.bincount(codes[rows])
     probed = np.argsort(-sizes, kind="stable")[: min((sizes >= FEWEST_MEMBERS).sum(), _MOST_GROUPS)]
     if len(probed) < 2:
-        return None
+        return {}
     rows = rows[np.isin(codes[rows], probed)]
     members = codes[rows, None] == probed[: 1 if len(probed) == 2 else None]
     folds = list(StratifiedKFold(_FOLDS).split(rows, codes[rows]))
-    estimates = []
+    estimates: dict[int | None, list[Estimate]] = defaultdict(list)
     for kernel in _kernels(targets[rows]):
         scores = _held_out_scores(kernel, members, folds)
         aucs, influences = zip(*map(auc_with_influence, scores.T, members.T), strict=True)
-        # Doubled, since cross-validation uses each row for learning and for scoring.
-        variance = 2 * np.square(np.mean(influences, axis=0)).sum()
-        smallest = int(sizes[probed].min())
-        folded = 0.5 + abs(float(np.mean(aucs)) - 0.5)
-        estimates.append(share_interval(folded, variance, smallest, z_score(_ERROR_RATE)))
-    return max(estimates, key=lambda each: each.value)
+        mean = float(np.mean(aucs)), np.mean(influences, axis=0)
+        estimates[None].append(_folded(*mean, sizes[probed].min(), _ERROR_RATE))
+        for code, *each in zip(probed, aucs, influences, strict=True) if len(probed) > 2 else ():
+            estimates[code].append(
+                _folded(each[0], each[1], sizes[code], _ERROR_RATE / len(probed))
+            )
+    return {code: max(found, key=lambda each: each.value) for code, found in estimates.items()}
+
+
+def _folded(auc: float, influence: np.ndarray, smallest: int, error_rate: float) -> Estimate:
+    # Doubled, since cross-validation uses each row for learning and for scoring.
+    variance = 2 * np.square(influence).sum()
+    return share_interval(0.5 + abs(auc - 0.5), variance, int(smallest), z_score(error_rate))
 
 
 def _kernels(targets: np.ndarray) -> list[np.ndarray]:

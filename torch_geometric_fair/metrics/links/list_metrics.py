@@ -89,11 +89,16 @@ def coverage(targets: np.ndarray, num_targets: int) -> float:
     return len(np.unique(targets[targets >= 0])) / num_targets
 
 
+def top_share(targets: np.ndarray, num_targets: int) -> float:
+    """The share of the attention that goes to the tenth of the targets that gets most."""
+    totals = np.sort(_attention_by_target(targets, num_targets))
+    return float(totals[-max(num_targets // 10, 1) :].sum() / (totals.sum() or 1))
+
+
 def exposure(targets: np.ndarray, groups: dict[Any, np.ndarray]) -> dict[Any, dict[str, float]]:
     """Each group is a mask of the targets. Shares are of what goes to the members of any."""
-    attention = np.broadcast_to(_attention(targets.shape[1]), targets.shape)[targets >= 0]
     is_member = np.any(list(groups.values()), axis=0)
-    totals = np.bincount(targets[targets >= 0], attention, is_member.size)
+    totals = _attention_by_target(targets, is_member.size)
     whole = totals[is_member].sum() or 1
     return {
         label: {
@@ -117,6 +122,11 @@ def same_group(targets: np.ndarray, own: Groups, shown: Groups) -> dict[str, flo
         "share": float((shown.codes[targets] == wanted[:, None])[counted].mean()),
         "neutral": float(np.average(neutral, weights=counted.sum(axis=1))),
     }
+
+
+def _attention_by_target(targets: np.ndarray, num_targets: int) -> np.ndarray:
+    attention = np.broadcast_to(_attention(targets.shape[1]), targets.shape)[targets >= 0]
+    return np.bincount(targets[targets >= 0], attention, num_targets)
 
 
 def _attention(length: int) -> np.ndarray:

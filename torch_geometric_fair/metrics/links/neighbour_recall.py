@@ -1,5 +1,7 @@
 """How many of a node's neighbours are among the nodes nearest to it, by cosine."""
 
+from typing import NamedTuple
+
 import numpy as np
 from sklearn.preprocessing import normalize
 
@@ -8,7 +10,12 @@ from torch_geometric_fair.metrics.links.list_metrics import source_scores
 from torch_geometric_fair.metrics.links.top_targets import best_lists, dot_products
 from torch_geometric_fair.utils.pairs import as_pairs
 
-RECALLED, _MOST_NODES = 20, 2000
+RECALLED, _MOST_NODES, _FEWEST = 20, 2000, 30
+
+
+class Recall(NamedTuple):
+    mean: Estimate | None
+    by_group: dict[float, float]  # for those with enough nodes in the sample
 
 
 def neighbour_recalls(
@@ -18,7 +25,7 @@ def neighbour_recalls(
     groupings: list[np.ndarray | None],
     seed: int,
     sides: np.ndarray | None = None,
-) -> list[Estimate | None]:
+) -> list[Recall]:
     """The mean recall over sampled nodes, with the arguments of ``link_auc``.
 
     For each grouping, both the neighbours and their rivals are those of the node's own group.
@@ -26,7 +33,7 @@ def neighbour_recalls(
     unit, size = normalize(embeddings), len(embeddings)
     edges = edge_index[:, edge_index[0] != edge_index[1]]
     others = edges[:, :0] if other_edges is None else other_edges
-    found: list[Estimate | None] = []
+    found = []
     for grouping in groupings:
         groups = np.zeros(size) if grouping is None else grouping
         wanted = edges[:, groups[edges[0]] == groups[edges[1]]]
@@ -44,7 +51,9 @@ def neighbour_recalls(
             tiles = dot_products(unit[nodes[rows]], unit if len(rivals) == size else unit[rivals])
             lists = best_lists(tiles, np.arange(len(rows)), seen[rows][:, rivals], RECALLED)
             recalls[rows] = source_scores(lists.targets.numpy(), held[rows][:, rivals])[0]
-        found.append(mean_interval(recalls) if len(nodes) else None)
+        values, sizes = np.unique(groups[nodes], return_counts=True)
+        by_group = {v: float(recalls[groups[nodes] == v].mean()) for v in values[sizes >= _FEWEST]}
+        found.append(Recall(mean_interval(recalls) if len(nodes) else None, by_group))
     return found
 
 

@@ -309,7 +309,7 @@ class Recommender:
         return load_model(path, "recommender")
 
     def __repr__(self) -> str:
-        return f"Recommender({len(self.sources):,} sources, {len(self.targets):,} targets)"
+        return f"Recommender({len(self.sources):,} users, {len(self.targets):,} items)"
 
 
 def _texts(ids: Ids) -> list[str]:

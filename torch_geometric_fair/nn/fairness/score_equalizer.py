@@ -50,6 +50,11 @@ class ScoreEqualizer(StatisticsModule):
         self._labels: list[Any] = []
         self._maps: list[np.ndarray] = []  # [2, knots] for each group, and last for the unknown
 
+    @property
+    def groups(self) -> list[Any]:
+        """Those that it was fitted on."""
+        return list(self._labels)
+
     def fit(self, scores: Any, metadata: Any, target: Any = None, *, positive: Any = None) -> Self:
         """Learns the maps. Scores of nodes that the model trained on are unlike those of others.
 

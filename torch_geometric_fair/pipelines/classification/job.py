@@ -1,6 +1,6 @@
 """Trains a fair classifier on a table's columns, or applies a saved one."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -12,18 +12,28 @@ from torch_geometric.data import Data
 
 from torch_geometric_fair.audit.decisions.method_comparison import comparison_of, results_of
 from torch_geometric_fair.audit.decisions.proxies import find_proxies
-from torch_geometric_fair.audit.decisions.scoring import Judge, decisions
+from torch_geometric_fair.audit.decisions.scoring import Judge, decisions, most_useful, quality
 from torch_geometric_fair.audit.decisions.splits import SPLITS, check_masks, random_masks
 from torch_geometric_fair.audit.decisions.trials import Trials, equalized
 from torch_geometric_fair.inputs.people import People
 from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.lightning.links.spectral_start import spectral_start
-from torch_geometric_fair.metadata.groups import Groups, intersections
+from torch_geometric_fair.metadata.groups import FEWEST_SHOWN, Groups, intersections
 from torch_geometric_fair.nn.fairness.classifier import SAGELayer, neighbour_means
-from torch_geometric_fair.pipelines.classification.model import DecisionModel, probabilities_of
-from torch_geometric_fair.pipelines.classification.report import decision_report
+from torch_geometric_fair.pipelines.classification.model import (
+    ALONE,
+    USUAL,
+    DecisionModel,
+    probabilities_of,
+)
+from torch_geometric_fair.pipelines.classification.reasons import (
+    NEIGHBOURS,
+    reason_columns,
+    shapley_values,
+)
+from torch_geometric_fair.pipelines.classification.report import applied_report, trained_report
 from torch_geometric_fair.pipelines.result import Result
-from torch_geometric_fair.settings.classify import BLIND_METHODS, ClassifySettings
+from torch_geometric_fair.settings.classify import BLIND_METHODS, FOR_ANY_RUN, ClassifySettings
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_memory
 from torch_geometric_fair.utils.pairs import as_pairs
@@ -34,7 +44,7 @@ _BYTES_PER_NODE, _BYTES_PER_EDGE, _BYTES_PER_INPUT = 2500, 55, 40
 
 def classify(people: People, settings: ClassifySettings, fitter: Fitter) -> Result:
     if people.model or people.labels is None:
-        return _apply(people.model, people)
+        return _apply(people.model, people, settings)
     labels, attributes, notes, seed = people.labels, people.groups, [*people.notes], settings.seed
     y, groups = labels.codes, intersections(list(attributes.values()))
     masks = people.masks or random_masks(y, groups.codes, seed)
@@ -45,6 +55,8 @@ def classify(people: People, settings: ClassifySettings, fitter: Fitter) -> Resu
 
     features, columns = people.features.fitted, dict(people.features.values)
     if not features:
+        if people.edge_index.numel() == 0:
+            raise InputError("the table has no features, and there are no edges to learn from")
         notes.append("The table has no features, so the model learns from the graph's structure.")
         pairs = as_pairs(people.edge_index, (len(y), len(y)))
         columns = {
@@ -64,6 +76,7 @@ def classify(people: People, settings: ClassifySettings, fitter: Fitter) -> Resu
     options: Any = {"epochs": settings.epochs, "lr": settings.lr, "weight_decay": None}
     encoder = partial(SAGELayer, data.num_features)
     trials = Trials(data, masks[0], judge, encoder, seed, fitter=fitter, **options)
+    trials.plain = most_useful([trials.plain, *(each.plain() for each in trials.trees)])
     names = BLIND_METHODS if settings.method == "auto" else (settings.method,)
     fitted = {name: trials.run(name) for name in ("none", *names)}
     best = trials.choose([*fitted.values()]) if settings.method == "auto" else fitted[names[0]]
@@ -71,31 +84,98 @@ def classify(people: People, settings: ClassifySettings, fitter: Fitter) -> Resu
     fitted |= {"mlp": trials.without_graph(), "constant": trials.constant()}
 
     model = DecisionModel(
-        method, labels.labels, features, best.weights, best.equalizer, people.groupings
+        method,
+        labels.labels,
+        features,
+        best.weights | {USUAL: data.x.mean(dim=0)},
+        best.equalizer,
+        people.groupings,
     )
-    nearby = neighbour_means(data.x, data.edge_index).numpy()
-    columns |= {"all features together": data.x.numpy(), "the neighbours' features": nearby}
-    proxies = {name: find_proxies(columns, each, seed) for name, each in attributes.items()}
-    gaps = judge.gaps(best.probabilities, np.full(len(y), True))
+    nearby, is_alone = _surroundings(data.x, data.edge_index)
+    if features and data.num_edges and best.setting.split(",")[0] != trials.trees[0].name:
+        # A model of the graph knows nothing of people without an edge.
+        table = trials.trees[0]
+        alone = table.plain() if method in ("none", "equalize") else trials.choose([*table.fair()])
+        extra = {ALONE + name: each.clone() for name, each in alone.weights.items()}
+        model = replace(model, weights=model.weights | extra)
+    probabilities = _decided(model, data.x.numpy(), nearby, is_alone, attributes)
+    fitted[method] = replace(best, probabilities=probabilities)
+
+    probed = columns | {"all features together": data.x.numpy()}
+    probed |= {NEIGHBOURS: nearby} if data.num_edges else {}
+    proxies = {name: find_proxies(probed, each, seed) for name, each in attributes.items()}
+    gaps = judge.gaps(probabilities, np.full(len(y), True))
     comparison = comparison_of([results_of(fitted, judge)], settings.criterion)
-    report = decision_report(model, gaps, asdict(settings), notes, comparison, proxies)
+    report = trained_report(model, gaps, comparison, proxies)
     splits = np.array([*SPLITS, "unlabelled", "unused"])[np.argmax([*masks, y < 0, y >= 0], 0)]
-    table = _predictions(people, best.probabilities, labels.labels, splits)
-    return Result(report, model=model, predictions=table)
+    predictions = _predictions(people, probabilities, labels.labels, splits).with_columns(
+        _reasons(model, people, columns, probabilities, settings)
+    )
+    report = replace(report, settings=asdict(settings), notes=notes)
+    return Result(report, model=model, predictions=predictions)
 
 
-def _apply(model: DecisionModel, people: People) -> Result:
-    attributes = people.groups
-    data = Data(x=_as_x(people.features.values), edge_index=people.edge_index)
-    probabilities, everyone = probabilities_of(model, data), np.full(len(data.x), True)
-    if model.equalizer:
-        probabilities = equalized(model.equalizer, probabilities, attributes)
-    judge = Judge(np.full(len(data.x), -1), model.classes, attributes, ~everyone, ~everyone, "")
-    vary = attributes and all(np.count_nonzero(each.sizes) > 1 for each in attributes.values())
-    gaps = judge.gaps(probabilities, everyone) if vary else None
-    settings = {"criterion": "statistical_parity"}
-    table = _predictions(people, probabilities, model.classes, np.full(len(data.x), "unlabelled"))
-    return Result(decision_report(model, gaps, settings, people.notes), predictions=table)
+def _apply(model: DecisionModel, people: People, settings: ClassifySettings) -> Result:
+    columns, attributes, notes = people.features.values, people.groups, [*people.notes]
+    x = _as_x(columns)
+    nearby, is_alone = _surroundings(x, people.edge_index)
+    probabilities = _decided(model, x.numpy(), nearby, is_alone, attributes)
+    everyone, y = (
+        np.full(len(x), True),
+        people.labels.codes if people.labels else np.full(len(x), -1),
+    )
+    judge = Judge(y, model.classes, attributes, ~everyone, everyone, settings.criterion)
+    gaps = judge.gaps(probabilities, everyone) if attributes else None
+    is_measured = np.count_nonzero(np.bincount(y[y >= 0])) > 1 and (y >= 0).sum() >= FEWEST_SHOWN
+    scores = quality(probabilities[y >= 0], y[y >= 0]) if is_measured else None
+    report = applied_report(model, len(x), gaps, scores, settings.criterion)
+    used = {name: getattr(settings, name) for name in FOR_ANY_RUN}
+    splits = np.where(y < 0, "unlabelled", "test")
+    predictions = _predictions(people, probabilities, model.classes, splits).with_columns(
+        _reasons(model, people, columns, probabilities, settings)
+    )
+    return Result(replace(report, settings=used, notes=notes), predictions=predictions)
+
+
+def _surroundings(x: Tensor, edge_index: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """The means of each person's neighbours, and who has none."""
+    is_alone = edge_index[1].bincount(minlength=len(x)) == 0
+    return neighbour_means(x, edge_index).numpy(), is_alone.numpy()
+
+
+def _decided(
+    model: DecisionModel,
+    x: np.ndarray,
+    nearby: np.ndarray,
+    is_alone: np.ndarray,
+    attributes: dict[str, Groups],
+) -> np.ndarray:
+    found = probabilities_of(model, x, nearby, is_alone)
+    return equalized(model.equalizer, found, attributes) if model.equalizer else found
+
+
+def _reasons(
+    model: DecisionModel,
+    people: People,
+    columns: dict[str, np.ndarray],
+    probabilities: np.ndarray,
+    settings: ClassifySettings,
+) -> list[pl.Series]:
+    if not settings.explain:
+        return []
+    x = _as_x(columns)
+    nearby, is_alone = _surroundings(x, people.edge_index)
+    usual = model.weights.get(USUAL, torch.zeros(x.size(1))).numpy()
+
+    def score(both: np.ndarray) -> np.ndarray:
+        own, others = (np.ascontiguousarray(each) for each in np.hsplit(both, 2))
+        return _decided(model, own, others, is_alone, people.groups)
+
+    columns = columns | {NEIGHBOURS: nearby}
+    values = shapley_values(
+        score, columns, np.tile(usual, 2), decisions(probabilities), settings.seed
+    )
+    return reason_columns(values, [*columns], settings.explain)
 
 
 def _as_x(columns: dict[str, np.ndarray]) -> Tensor:

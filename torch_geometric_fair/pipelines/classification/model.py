@@ -1,4 +1,4 @@
-"""``classify``'s model file: the GNN, how its features are made, and perhaps an equaliser.
+"""``classify``'s model file: a GNN or trees, how its features are made, and perhaps an equaliser.
 
 The equaliser is private: it lists each group's scores, by which a person's group can be looked up.
 """
@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import Data
 
 from torch_geometric_fair.io.storage.weights import missing_private_file, open_weights, save_weights
 from torch_geometric_fair.metadata.features import Feature
 from torch_geometric_fair.metadata.groups import Grouping
 from torch_geometric_fair.nn import ScoreEqualizer
 from torch_geometric_fair.nn.fairness.classifier import Classifier, SAGELayer
+from torch_geometric_fair.nn.fairness.tree_classifier import tree_probabilities
 from torch_geometric_fair.utils.errors import InputError
 
-_FORMAT, _EQUALIZER = 3, "equalizer."
+_FORMAT, _EQUALIZER, ALONE = 4, "equalizer.", "alone."
+USUAL = "usual"  # the mean inputs, which reasons are measured from
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,7 +32,7 @@ class DecisionModel:
         method: The method that was chosen.
         classes: The labels. Of two, the second is the positive one.
         features: How its columns become inputs. It has none if it learned from the graph alone.
-        weights: Those of its GNN.
+        weights: Those of its GNN or its trees, and of the trees for people without an edge.
         equalizer: For the method ``equalize``.
         groupings: The classes or the cut of each sensitive attribute.
     """
@@ -76,18 +77,31 @@ def restored(path: Path, kind: str) -> DecisionModel:
             str(settings["method"]), classes, features, tensors, equalizer, groupings
         )
         if features:
-            _network(model, sum(len(f.words) if f.words else 1 + f.marks_missing for f in features))
+            width = sum(len(f.words) if f.words else 1 + f.marks_missing for f in features)
+            x = np.zeros((2, width), np.float32)
+            probabilities_of(model, x, x, np.array([True, False]))
     if missing := missing_private_file(path):
         raise InputError(f"{path} cannot decide without its equaliser, which is in {missing}")
     return model
 
 
-def _network(model: DecisionModel, num_features: int) -> Classifier:
-    network = Classifier(SAGELayer(num_features), len(model.classes))
-    network.load_state_dict(model.weights)
-    return network.eval()
-
-
-def probabilities_of(model: DecisionModel, data: Data) -> np.ndarray:
-    with torch.no_grad():
-        return _network(model, data.num_features)(data).double().softmax(dim=1).numpy()
+def probabilities_of(
+    model: DecisionModel, x: np.ndarray, nearby: np.ndarray, is_alone: np.ndarray
+) -> np.ndarray:
+    """Before any equaliser. ``nearby`` has the means of each person's neighbours."""
+    own = {k: v for k, v in model.weights.items() if not k.startswith((ALONE, USUAL))}
+    alone = {k.removeprefix(ALONE): v for k, v in model.weights.items() if k.startswith(ALONE)}
+    if "label.bias" in own:
+        found = tree_probabilities(own, np.hstack([x, nearby]))
+    else:
+        with torch.no_grad(), torch.random.fork_rng([]):
+            network = Classifier(SAGELayer(x.shape[1]), len(model.classes))
+            network.load_state_dict(own)
+            layer: Any = network.encoder
+            hidden = layer.own(torch.from_numpy(x)) + layer.nearby(torch.from_numpy(nearby))
+            found = network.head(hidden.relu()).double().softmax(dim=1).numpy()
+    if alone and is_alone.any():
+        found[is_alone] = tree_probabilities(alone, x[is_alone])
+    if found.shape[1] != len(model.classes):
+        raise InputError("its weights do not fit its classes")
+    return found

@@ -1,81 +1,112 @@
-"""What a report says about decisions."""
+"""What a report says about our own classifier, beside what it says about any decisions."""
 
+from dataclasses import replace
 from typing import Any
 
 from torch_geometric_fair.audit import MethodComparison
+from torch_geometric_fair.audit.decisions.gaps import NAMES, Gaps, points
+from torch_geometric_fair.audit.decisions.method_comparison import auc_panel
+from torch_geometric_fair.audit.decisions.report import decisions_report
 from torch_geometric_fair.audit.decisions.scoring import RULE
 from torch_geometric_fair.pipelines.classification.model import DecisionModel
+from torch_geometric_fair.reporting.gate import Gate
 from torch_geometric_fair.reporting.page import Section
 from torch_geometric_fair.reporting.report import Report
 
-_NAMES = {"statistical_parity": "parity gap", "equal_opportunity": "opportunity gap"}
-_LEGAL = (
+_USES_ATTRIBUTE = (
     "These decisions use each person's attribute, and treat equal scores differently by group. "
-    "That is unlawful in some uses."
+    "Ask whether that is allowed in your use."
+)
+_MONITOR = "Check the model on later outcomes, with --from, --label and --sensitive."
+_CLOSE = (
+    "Compare the methods under Details. `--method equalize` can close a gap that they leave, but "
+    "it uses the attribute when deciding."
 )
 
 
-def decision_report(
+def trained_report(
     model: DecisionModel,
-    all_nodes: dict[str, Any] | None,
-    settings: dict[str, Any],
-    notes: list[str],
-    comparison: MethodComparison | None = None,
-    proxies: dict[str, list[dict[str, Any]]] | None = None,
+    all_nodes: dict[str, Any],
+    comparison: MethodComparison,
+    proxies: dict[str, list[dict[str, Any]]],
 ) -> Report:
-    """A saved model that is only applied has no comparison, and so no test."""
-    methods, gap, proxies = (
-        comparison.runs[0] if comparison else {},
-        settings["criterion"],
-        proxies or {},
-    )
-    test = methods[model.method]["test"] if methods else None
-    found, title = (test, "On the test nodes") if test else (all_nodes, "On all nodes")
-    gaps = {title: found} if found else {}
-    for name, alone in found["by_attribute"].items() if found else ():
-        gaps[f"{title}, by “{name}” alone"] = alone
-    is_beyond = bool(found and found[gap] and found[gap] > found["chance"][gap]["high"])
-
-    opening = "The saved model has decided for every node"
-    if test:
-        opening = f"With the method “{model.method}” the test AUC is {100 * test['auc']:.1f}"
-    if found and found[gap] is not None:
-        opening += (
-            f", and the {_NAMES[gap]} is {100 * found[gap]:.1f} points: "
-            f"{'beyond' if is_beyond else 'within'} the {100 * found['chance'][gap]['high']:.1f} "
-            f"that chance can give on {found['nodes']:,} nodes"
-        )
-    sentences = [f"{opening}."]
-    if test and test[gap] is not None and not is_beyond:
-        highest = 100 * test["intervals"][gap][1]
-        sentences.append(f"So few nodes cannot rule out a true gap of up to {highest:.1f}.")
-    if methods and (plain := methods["none"]["test"])[gap] is not None and model.method != "none":
-        sentences.append(
-            f"The plain model has AUC {100 * plain['auc']:.1f}, and a gap of "
-            f"{100 * plain[gap]:.1f}."
-        )
+    methods, criterion = comparison.runs[0], comparison.criterion
+    test, plain = methods[model.method]["test"], methods["none"]["test"]
+    before = None if model.method == "none" else Gaps(plain, criterion)
+    report = decisions_report(Gaps(test, criterion), "people in the test set", before)
+    sentences = [f"With the method “{model.method}”, the test AUC is {test['auc']:.3f}."]
     for name, each in proxies.items():
         if listed := ", ".join(f"{p['feature']} ({p['auc']:.2f})" for p in each[:5]):
-            sentences.append(f"These stand in for “{name}”, by AUC: {listed}.")
-    return Report(
-        title="Decisions",
-        sentences=sentences + [_LEGAL] * (model.method == "equalize"),
-        tone="leaks" if is_beyond else None,
-        summary=comparison.summary if comparison else (),
-        sections=[
-            Section("decisions", {"gaps": gaps, "proxies": proxies}),
-            *(comparison.sections if comparison else ()),
-        ],
+            sentences.append(f"These features give “{name}” away, by AUC: {listed}.")
+    is_open = report.tone == "leaks" and model.method != "equalize"
+    report = replace(
+        _of_model(report, model, test, all_nodes),
+        summary=comparison.summary,
+        advice=_CLOSE if is_open else _MONITOR,
+        sections=[*report.sections, *comparison.sections, Section("proxies", {"proxies": proxies})],
+    )
+    return report.extended(
+        sentences=sentences,
+        picture=[auc_panel(before and plain["auc"], test["auc"])],
+        costs=_costs(plain, test, criterion) if before else [],
+        figures={"methods": methods, "proxies": proxies},
+    )
+
+
+def applied_report(
+    model: DecisionModel,
+    count: int,
+    gaps: dict[str, Any] | None,
+    quality: dict[str, Any] | None,
+    criterion: str,
+) -> Report:
+    """``quality`` is measured on those people whose outcome is known."""
+    done = f"The saved model has decided for {count:,} {'person' if count == 1 else 'people'}."
+    limits = ["The decisions were not compared between groups, which takes several groups' people."]
+    report = Report(
+        title="", sentences=[done], limits=limits, advice=_MONITOR, gate=Gate(keyword="max_gap")
+    )
+    if gaps and gaps["statistical_parity"] is not None:
+        report = decisions_report(Gaps(gaps, criterion))
+    elif gaps:
+        report, gaps = report.extended(checks=[Gaps(gaps, criterion)]), None
+    report = _of_model(report, model, quality and quality | (gaps or {}), gaps)
+    if quality is None:
+        return report
+    found = f"On the known outcomes, its AUC is {quality['auc']:.3f}."
+    return report.extended(sentences=[found], picture=[auc_panel(None, quality["auc"])])
+
+
+def _of_model(report: Report, model: DecisionModel, test: Any, all_nodes: Any) -> Report:
+    return replace(report, title="Decisions").extended(
+        sentences=[_USES_ATTRIBUTE] * (model.method == "equalize"),
         figures={
             "method": model.method,
             "uses_attribute_when_deciding": model.method == "equalize",
             "classes": model.classes,
             "test": test,
             "all_nodes": all_nodes,
-            "methods": methods,
+            "methods": {},
             "rule": RULE,
-            "proxies": proxies,
+            "proxies": {},
         },
-        settings=settings,
-        notes=notes,
     )
+
+
+def _costs(plain: dict[str, Any], test: dict[str, Any], criterion: str) -> list[str]:
+    text = f"The best model without a fairness method has AUC {plain['auc']:.3f}"
+    if plain[criterion] is not None:
+        text += f", and its {NAMES[criterion]} is {points(plain[criterion])} points"
+    errors = {
+        name: (plain["groups"][name]["error_rate"], each["error_rate"])
+        for name, each in test["groups"].items()
+        if each["error_rate"] is not None
+    }
+    if not errors:
+        return [f"{text}."]
+    worst = max(errors, key=lambda name: errors[name][1] - errors[name][0])
+    change = "from {:.1%} to {:.1%}".format(*errors[worst])
+    return [
+        f"{text}.",
+        f"The share of wrong decisions changes least favourably for “{worst}”: {change}.",
+    ]

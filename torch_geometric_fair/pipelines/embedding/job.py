@@ -47,10 +47,11 @@ def embed(graph: Graph, settings: EmbedSettings, fitter: Fitter) -> Result:
             return other.cleaned(plain, part.usable, removal)[0]
         return other.train(other.count(part.usable), True, "Training with values hidden")
 
-    studies, unknown = Comparison(auditor.study(plain, utility), None), None
-    if settings.debias != "none":
+    if settings.debias == "none":
+        studies, unknown = Comparison(auditor.study(plain, utility), None), None
+    else:
         after = auditor.study(embeddings, auditor.utility(twin, links=part.links()))
-        studies = Comparison(after, studies.after)
+        studies = Comparison(after, auditor.study_before(plain, utility))
         unknown = stand_ins(auditor, plain, again, part.people)
     plain = twin = start = embeddings  # lets go of the others
 
@@ -85,5 +86,5 @@ def _notes(part: LinkedPart, settings: EmbedSettings) -> list[str]:
     if edges.directed and not settings.directed:
         notes.append("The graph is directed, but walks go both ways; --directed sets this.")
     if edges.num_sources is not None:
-        notes.append("The sources are in embeddings.npz, the targets in item_embeddings.npz.")
+        notes.append("The users are in embeddings.npz, and the items in item_embeddings.npz.")
     return notes

@@ -25,6 +25,7 @@ from torch_geometric_fair.nn import GloVe, SkipGram
 from torch_geometric_fair.pipelines.embedding.linked_part import LinkedPart
 from torch_geometric_fair.settings.embed import LOCAL_STEPS
 from torch_geometric_fair.transforms import RandomWalkCooccurrence
+from torch_geometric_fair.utils.stages import announce
 
 Feed = GloVeDataModule | SkipGramDataModule
 
@@ -56,6 +57,7 @@ class Embedder:
         return _off_centre(vectors) if self.settings.is_skip_gram else vectors, done
 
     def count(self, kept: np.ndarray) -> Feed:
+        announce("Walking the graph")
         edges, settings = self.part.edges, self.settings
         data = Data(edge_index=torch.from_numpy(edges.index[:, kept]), num_nodes=len(edges.ids))
         if edges.weight is not None:

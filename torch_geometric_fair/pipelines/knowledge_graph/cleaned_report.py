@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_fair.audit import verdict
+from torch_geometric_fair.audit import opening, verdict
 from torch_geometric_fair.audit.findings import Findings
 from torch_geometric_fair.audit.gate import AttributeCheck
 from torch_geometric_fair.audit.giveaways import find_giveaways
@@ -31,7 +31,8 @@ from torch_geometric_fair.reporting.page import Section
 from torch_geometric_fair.reporting.report import Report
 from torch_geometric_fair.settings.kge import KGESettings
 
-_MOST_GROUPS, _FEWEST_TO_NAME, _GIVEN_ANSWERS = 20, 20, 30
+_MOST_GROUPS, _GIVEN_ANSWERS = 20, 30
+_MRR = "MRR: the mean of one over the true answer's rank, in test facts about these people."
 _COVERED = "the people in model.safetensors and embeddings.npz"
 
 
@@ -82,10 +83,8 @@ def with_audit(
         given = within.compare(matrices[1], matrices[0])
     if subject.is_new is not None and (subject.is_new & any_known(attributes)).any():
         new = auditor.compare(matrices[1], matrices[0], subject.is_new)
-    before, after = (
-        auditor.study(matrix, auditor.utility(matrix, known=utility))
-        for matrix, utility in zip(matrices, known, strict=True)
-    )
+    before = auditor.study_before(matrices[0], auditor.utility(matrices[0], known=known[0]))
+    after = auditor.study(matrices[1], auditor.utility(matrices[1], known=known[1]))
     giveaways = [
         each | {"relation": subject.label(graph.relations[each["relation"]])}
         for attribute in attributes
@@ -102,8 +101,14 @@ def with_audit(
     figures: dict[str, Any] = {"groups": groups, "giveaways": giveaways}
     figures["sensitive"] = subject.sensitive.counts
     figures |= {"given_task": given and given.to_dict(), "new_entities": new and new.to_dict()}
-    return report.extended(
-        sentences=_sentences(others, groups),
+    picture = [*report.picture[: len(attributes)]]
+    if groups:
+        picture.append(opening.kept_panel("How well facts are predicted", _MRR, groups, "triples"))
+    return replace(report, picture=picture, costs=[_cost(groups)]).extended(
+        sentences=_sentences(others),
+        limits=[
+            "The facts themselves, and the model's answers, can still give the attribute away."
+        ],
         summary=_summary(others, groups, [each.mrr for each in both]),
         sections=[Section("cleaned_entities", data), *plain.sections],
         figures=plain.figures | figures | {"before": before.to_dict() | {"test": test_before}},
@@ -114,20 +119,20 @@ def with_audit(
     )
 
 
-def _sentences(others: dict[str, Comparison], groups: list[dict[str, Any]]) -> Iterator[str]:
-    for opening, other in others.items():
+def _sentences(others: dict[str, Comparison]) -> Iterator[str]:
+    for whom, other in others.items():
         if other.after.finding == "leaks":
-            auc = other.after.strongest(categorical=True)
-            yield f"{opening}, a probe reads it at AUC {auc:.2f}."
+            yield f"{whom}, a probe reads it at AUC {other.after.strongest(categorical=True):.2f}."
+
+
+def _cost(groups: list[dict[str, Any]]) -> str:
     if not groups:
-        yield "Too few test triples are about them, so the cost is unknown."
-        return
-    everyone, *rest = (row | {"kept": row["after"] / row["before"]} for row in groups)
-    cost = f"MRR on their triples is {everyone['after']:.3f}, {everyone['kept']:.0%} of before"
-    if rest := [row for row in rest if row["triples"] >= _FEWEST_TO_NAME]:
-        worst = min(rest, key=lambda row: row["kept"])
-        cost += f"; “{worst['group']}” keeps least, {worst['kept']:.0%}"
-    yield f"{cost}."
+        return "Too few test triples are about these people, so the cost is unknown."
+    after, before = groups[0]["after"], groups[0]["before"]
+    cost = f"MRR on their triples is {after:.3f}, {after / before:.0%} of before"
+    if worst := opening.paying_most(groups, "triples"):
+        cost += f"; “{worst['group']}” keeps least, {worst['after'] / worst['before']:.0%}"
+    return f"{cost}."
 
 
 def _summary(

@@ -31,6 +31,7 @@ from torch_geometric_fair.pipelines.knowledge_graph.update import Earlier
 from torch_geometric_fair.pipelines.result import Result
 from torch_geometric_fair.settings.kge import FEWEST_RANKED, HOLDOUT, SCORES_PER_SPLIT, KGESettings
 from torch_geometric_fair.utils.errors import InputError
+from torch_geometric_fair.utils.stages import announce
 
 
 def kge(data: Knowledge, settings: KGESettings, fitter: Fitter) -> Result:
@@ -71,6 +72,7 @@ def kge(data: Knowledge, settings: KGESettings, fitter: Fitter) -> Result:
         cleaning.run(other := start.fork(), told, done)
         return entity_vectors(other.model)
 
+    announce("Ranking the held-out triples")
     ranks = {s: rank_triples(model, t, graph.triples) for s, t in ranked.items() if len(t)}
     figures = _counts(graph, len(data.graph.train), len(ranked["test"])) | {
         "curves": training.curves

@@ -70,21 +70,20 @@ def with_floors(
         for floor, before, after in zip(floors, *found, strict=True)
     ]
     sentences = [
-        "Targets with {group} get {after:.1%} of the exposure, up from {before:.1%}".format(**row)
+        "Items with {group} get {after:.1%} of the exposure, up from {before:.1%}".format(**row)
         + (
             ", which misses the {least:.1%} asked for.".format(**row)
             if row["after"] < row["least"]
             else "."
         )
         if row["before"] < row["least"] or row["after"] < row["least"]
-        else "Targets with {group} get {after:.1%} of the exposure without help.".format(**row)
+        else "Items with {group} get {after:.1%} of the exposure without help.".format(**row)
         for row in rows
     ]
-    if ndcgs:
-        sentences.append("The least shares take NDCG from {:.3f} to {:.3f}.".format(*ndcgs))
+    costs = ["The least shares take NDCG from {:.3f} to {:.3f}.".format(*ndcgs)] if ndcgs else []
     cost = dict(zip(("before", "after"), ndcgs, strict=True)) if ndcgs else None
     figures = {"min_exposure": {"groups": rows, "ndcg": cost}}
-    return report.extended(sentences=sentences, figures=figures)
+    return report.extended(sentences=sentences, costs=costs, figures=figures)
 
 
 def _share(lists: np.ndarray, floor: Floor) -> float:

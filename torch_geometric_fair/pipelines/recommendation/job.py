@@ -74,7 +74,7 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     auditor = Auditor(attributes, seed, fitter.progress, settings.max_rows, given=trainer.given)
     before = lists_before = unknown = None
     if removes:
-        before = auditor.study(sources)
+        before = auditor.study_before(sources)
         lists_before = lists.of_model(*lists.floored(*trainer.versions(plain)))
         unknown = stand_ins(auditor, sources, again)
     studies = Comparison(auditor.study(cleaned), before)
@@ -82,7 +82,9 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     counts = _counts(data, final, int((table["rank"] == settings.top).sum()))
     counts |= {"best_epoch": trainer.free.epochs, "validation_ndcg@20": trainer.validation_ndcg}
     covered = f"the lists, and {verdict.covered(counts['sources_without_edges'])}"
-    wording = verdict.Wording(covered, remedy=verdict.remedy("recommend", removal))
+    wording = verdict.Wording(
+        covered, remedy=verdict.remedy("recommend", removal), needs_utility=False
+    )
     notes = ratings.notes + _notes(counts, int((~trainer.stages[0]).sum())) + lists.notes(tested)
     used = {name: trainer.recipe.get(name) for name in ("model", "regularization", "popularity")}
     used["dim"] = len(model.newcomer)
@@ -140,12 +142,12 @@ def _counts(data: Interactions, vectors: Vectors, full_lists: int) -> dict[str, 
 
 def _notes(counts: dict[str, Any], held_out: int) -> list[str]:
     texts = {
-        "sources have no edge that means liking. They get the mean vector, which suggests what is "
+        "users have no edge that means liking. They get the mean vector, which suggests what is "
         "popular, and the audit leaves them out.": counts["sources_without_edges"],
-        "targets are liked by nobody or excluded, and are never suggested.": counts[
+        "items are liked by nobody or excluded, and are never suggested.": counts[
             "targets_never_suggested"
         ],
-        "targets have no edge, and are placed by their features.": counts[
+        "users have too few items, and are placed by their features.": counts[
             "targets_placed_by_features"
         ],
         "sources have too few targets left for a full list, and get those.": counts["short_lists"],

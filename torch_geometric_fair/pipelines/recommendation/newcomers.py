@@ -112,11 +112,14 @@ class Newcomers:
         if self._has_given_up:
             sentence += " No filter could clean their vectors, so they get what is popular."
         note = (
-            f"{len(self._held):,} sources stand for new people. Their edges trained the targets, "
-            "but not the map or the filter that serve them. No gate covers that route."
+            f"{len(self._held):,} users stand for new people. Their edges trained the items, "
+            "but not the map or the filter that serve them."
         )
         return report.extended(
-            sentences=[sentence] if found else [], figures={"newcomers": figures}, notes=[note]
+            sentences=[sentence] if found else [],
+            figures={"newcomers": figures},
+            notes=[note],
+            limits=["No gate covers the lists of new people."] if auditor.attributes else [],
         )
 
     def _inputs(self, version: int, rows: np.ndarray) -> np.ndarray:

@@ -143,19 +143,19 @@ class Earlier:
         figures |= {"new_sources": int((~is_old).sum())}
         figures |= {"new_targets": int((~self._is_old[1]).sum())}
         sentences = [
-            "The update adds {new_sources:,} sources and {new_targets:,} targets, and old sources "
+            "The update adds {new_sources:,} users and {new_targets:,} items, and old users "
             "keep a median cosine of {median_cosine:.2f}.".format(**figures)
         ]
         views = {
-            "new": ("Among the new sources", sources, ~is_old),
-            "moves": ("From each old source's move between the releases", sources - before, is_old),
+            "new": ("Among the new users", sources, ~is_old),
+            "moves": ("From each old user's move between the releases", sources - before, is_old),
         }
         for key, (title, vectors, rows) in views.items() if auditor.attributes else ():
             study = auditor.study(vectors, rows=rows)
             figures[key] = study.to_dict()["leakage"]
             sentences.append(f"{title}, {reading(study)}.")
         dropped = len(self.model.sources) - int((self._rows[0] >= 0).sum())
-        note = f"{dropped:,} sources of the earlier model are not in the data, and are dropped."
+        note = f"{dropped:,} users of the earlier model are not in the data, and are dropped."
         return report.extended(
             sentences=sentences, figures={"update": figures}, notes=[note] * bool(dropped)
         )

@@ -95,19 +95,19 @@ def _notes(
 ) -> list[str]:
     notes, whom = (
         [],
-        f"the {int((~known).sum()):,} nodes whose attribute is unknown, and to new ones",
+        f"the {int((~known).sum()):,} people whose attribute is unknown, and to new ones",
     )
     if remover.needs_metadata:
-        whom = "a batch of as many new nodes with a known attribute"
-        notes.append("filter.safetensors cleans new nodes in batches, and needs their attribute.")
+        whom = "a batch of as many new people with a known attribute"
+        notes.append("filter.safetensors cleans new people in batches, and needs their attribute.")
     if unseen is not None:
         notes.append(
-            f"The figures for unseen nodes are from {int(unseen.sum()):,} labelled nodes, put "
+            f"The figures for new people are from {int(unseen.sum()):,} with a known value, put "
             f"through a filter that was fitted without them. They apply to {whom}."
         )
     if settings.match:
         notes.append(
-            f"The {int(known.sum()):,} nodes with a known attribute were matched between groups, "
+            f"The {int(known.sum()):,} people with a known attribute were matched between groups, "
             "which uses the attribute. The others went through filter.safetensors, which does not."
         )
     return notes
