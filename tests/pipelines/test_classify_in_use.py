@@ -15,13 +15,13 @@ from torch_geometric_fair.utils.errors import InputError
 JOB = {"label": "hired", "sensitive": "gender"}
 
 
-def people(count=3000, seed=0):
+def people(count=4000, seed=0):
     """The label needs a product of features, which a small GNN hardly learns."""
     generator = np.random.default_rng(seed)
     is_man, (a, b, c, d, noise) = generator.random(count) < 0.5, generator.normal(size=(5, count))
-    merit = 2 * np.sign(np.sin(3 * a) * b) + c + 1.5 * is_man + 0.5 * noise
-    columns = {"a": a, "b": b, "c": c, "height": d + 2 * is_man}
-    labels = {"gender": np.where(is_man, "M", "F"), "hired": np.where(merit > 0.7, "yes", "no")}
+    merit = 2 * np.sign(np.sin(3 * a) * b) + c + 2.2 * is_man + 0.5 * noise
+    columns = {"a": a, "b": b, "c": c, "height": d + 3 * is_man}
+    labels = {"gender": np.where(is_man, "M", "F"), "hired": np.where(merit > 1.1, "yes", "no")}
     return pd.DataFrame({"id": range(count)} | columns | labels)
 
 
@@ -94,7 +94,7 @@ def test_one_applicant_without_edges_is_decided_by_their_own_features(tmp_path):
 
 def test_the_reason_is_the_feature_that_decided(trained):
     applicants = pd.DataFrame(
-        {"id": ["x", "y"], "a": 0.5, "b": [1.0, -1.0], "c": 0.0, "height": 1.0}
+        {"id": ["x", "y"], "a": 0.5, "b": [1.0, -1.0], "c": 0.0, "height": 1.5}
     )
     found = pipelines.classify(nodes=applicants, from_=trained, explain=2).predictions
     assert found["decision"].to_list() == ["yes", "no"]

@@ -16,9 +16,9 @@ from torch_geometric_fair.utils.errors import InputError
 @pytest.mark.parametrize("name", JOBS)
 def test_each_flag_is_a_keyword_with_the_same_default(name):
     flags = typer.main.get_command(app).commands[name].params
-    keywords = inspect.signature(getattr(pipelines, name)).parameters
+    keywords = inspect.signature(getattr(pipelines, name.replace("-", "_"))).parameters
     for flag in flags:
-        if flag.name not in ("out", "threads") and not flag.required:
+        if flag.name not in ("out", "threads") and flag.param_type_name == "option":
             assert flag.opts == ["--" + flag.name.strip("_").replace("_", "-")]
             assert keywords[flag.name].default == flag.default
             assert flag.help

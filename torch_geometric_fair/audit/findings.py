@@ -19,6 +19,8 @@ from torch_geometric_fair.reporting.gate import Gate
 from torch_geometric_fair.reporting.page import Section
 from torch_geometric_fair.reporting.report import Report
 
+_KEEP_INPUTS = "Keep the inputs to yourself, and do not choose among runs: the proof needs both."
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -47,7 +49,7 @@ class Findings:
             checked=opening.checked(self.main),
             costs=opening.costs(self.main),
             limits=self._limits(),
-            advice=verdict.next_step(unproved, self.wording),
+            advice=verdict.next_step(unproved, self.wording) or _KEEP_INPUTS * bool(checks),
             tone=worst_finding(each.study for each in checks),
             summary=self._summary(),
             sections=[Section("audit", shown | {"verdict": verdict, "utility": self._utility()})],

@@ -40,7 +40,8 @@ def panels(found: Comparison, others: dict[str, Comparison]) -> list[Panel]:
     """``others`` are the studies of further people, by their name."""
     drawn = []
     for number, attribute in enumerate(found.after.attributes):
-        bars = before_and_after(*_readings(found, number), "" if found.before else "Best test")
+        before, after = _readings(found, number)
+        bars = before_and_after(before, after, "" if found.before else "Best test")
         for whom, other in others.items():
             names = [each.name for each in other.after.attributes]
             if attribute.name in names:
@@ -51,10 +52,14 @@ def panels(found: Comparison, others: dict[str, Comparison]) -> list[Panel]:
         title = f"How well “{attribute.name}” can be read"
         drawn.append(Panel(title, caption, bars, floor=attribute.chance))
     if telling := _telling_utility(found):
-        name, *values = telling[-1]
-        meaning = next(text for start, text in _MEANINGS.items() if name.startswith(start))
-        meaning += " Only links within a group count." * (" within " in name)
-        drawn.append(Panel("How useful the embeddings are", meaning, before_and_after(*values)))
+        meaning = next(text for start, text in _MEANINGS.items() if telling[0][0].startswith(start))
+        bars = []
+        for name, *values in telling:
+            whom = (
+                "All links" if " within " not in name else f"Within {name.partition(' within ')[2]}"
+            )
+            bars += before_and_after(values[0], values[1], whom * (len(telling) > 1))
+        drawn.append(Panel("How useful the embeddings are", meaning, bars))
     return drawn
 
 
@@ -92,7 +97,9 @@ def _who_pays(found: Comparison) -> list[str]:
         }
         if kept:
             worst = min(kept, key=kept.__getitem__)
-            parts.append(f"Of that recall, {name} “{worst}” keeps least: {kept[worst]:.0%}.")
+            parts.append(
+                f"Of the recall within groups, {name} “{worst}” keeps least: {kept[worst]:.0%}."
+            )
     return parts
 
 
@@ -102,7 +109,7 @@ def _readings(found: Comparison, number: int) -> list[float | None]:
 
 
 def _telling_utility(found: Comparison) -> list[tuple[str, float | None, float]]:
-    """Links within a group where there are such figures, since the others must fall."""
+    """Recall if there is one, since link AUC hides much of a loss."""
     old, new = utility_figures(found.before) if found.before else {}, utility_figures(found.after)
-    names = [name for name in new if " within " in name] or [*new][:1]
+    names = [name for name in new if ": recall@" in name] or [*new][:1]
     return [(name.removeprefix("Utility: "), old.get(name), new[name]) for name in names]

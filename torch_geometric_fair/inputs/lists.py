@@ -78,10 +78,8 @@ def read_lists(inputs: ListInputs, settings: ListSettings, choices: Choices) -> 
 
 def _are_people(items: pl.Series, nodes: NodeTable) -> bool:
     """Item 7 need not be person 7, but no item shares a person's name by chance."""
-    return (
-        not items.str.contains(r"^\d+$").any()
-        and (positions(items, nodes.row_ids.unique()) >= 0).all()
-    )
+    are_listed = (positions(items, nodes.row_ids.unique()) >= 0).all()
+    return bool(are_listed) and not items.str.contains(r"^\d+$").any()
 
 
 def _test(

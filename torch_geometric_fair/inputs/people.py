@@ -54,7 +54,7 @@ def read_people(inputs: ClassifyInputs, _: object, choices: Choices) -> People:
         spec = replace(spec, kinds=kinds, may_be_constant=True)
     graph = _graph(inputs, choices)
     also = [inputs.label] if inputs.label else []
-    nodes = read_node_table(spec, graph and graph.ids, inputs.edges or spec.path, also)
+    nodes = read_node_table(spec, graph.ids if graph else None, inputs.edges or spec.path, also)
     notes, edges = [*nodes.table.notes], torch.zeros(2, 0, dtype=torch.long)
     if graph:
         notes = [*graph.notes, *nodes.join_notes()]

@@ -22,10 +22,11 @@ from torch_geometric_fair.utils.pairs import Pairs, as_pairs
 
 _FEWEST_MEMBERS, _MOST_GROUPS = 20, 30
 _CANDIDATES = 4  # times the length of a list
-_PASSES, _SCORES, _ROUNDS, _DECOYS = 6, 6 * 10**10, 12, 7
+_PASSES, _SCORES, _ROUNDS, _DECOYS = 6, 15 * 10**9, 12, 7
 # As shares of the range of the candidates' scores. Shorter steps would end on ties.
 _FIRST_STEP, _STEPS = 0.1, (0.004, 0.2)
 _CHECKED, _MARGIN, _RETRIES = 2500, 0.04, 3
+_STEADY = 20_000  # among so many sources, one decoy is like another
 _STRENGTH = 1.05  # offsets never quite reach the decoy, which would leave the groups too alike
 
 
@@ -56,7 +57,8 @@ class Balancer:
     def search(self, limit: float) -> tuple[Balance, Plan]:
         """The balance that its own probe reads least, of those that had to be tried."""
         tried = [self._tried(Plan())]
-        if abs(tried[0][0] - limit) < 1.5 * _MARGIN:  # the decoy's own luck may be to blame
+        may_be_chance = len(self.sources) < _STEADY and abs(tried[0][0] - limit) < 1.5 * _MARGIN
+        if may_be_chance:  # in the decoy
             tried += [self._tried(Plan(draw=number + 1)) for number in range(_RETRIES)]
         if min(tried)[0] > limit - _MARGIN / 2:  # withholding costs utility
             for plan in (Plan(depth, offsets) for offsets in (False, True) for depth in (3, 4, 2)):
@@ -82,17 +84,21 @@ class Balancer:
         numbers[largest] = np.arange(len(largest))
         return numbers[self.classes]
 
-    def _lists(self, offsets: Offsets | None, seen: Pairs, k: int) -> Lists:
-        tiles, rows = dot_products(self.sources, self.targets), np.arange(len(self.sources))
+    def _lists(
+        self, offsets: Offsets | None, seen: Pairs, k: int, rows: np.ndarray | None = None
+    ) -> Lists:
+        tiles = dot_products(self.sources, self.targets)
+        rows = np.arange(len(self.sources)) if rows is None else rows
         return lists_with(offsets, tiles, rows, seen, k, self.allowed)
 
     def _tried(self, plan: Plan) -> tuple[float, Plan, Balance]:
         balance, groups = self.fitted(plan), self._groups
-        targets = self._lists(balance.offsets, self.seen + balance.withheld, self.k).targets.numpy()
         rows = self.secret.order("checked", len(groups))
-        rows = rows[groups[rows] >= 0]
-        samples = (rows[self.is_known[rows] == part][:_CHECKED] for part in (False, True))
-        return max(_readable(targets[each], groups[each]) for each in samples), plan, balance
+        rows, seen, aucs = rows[groups[rows] >= 0], self.seen + balance.withheld, []
+        for sample in (rows[self.is_known[rows] == part][:_CHECKED] for part in (False, True)):
+            targets = self._lists(balance.offsets, seen, self.k, sample).targets.numpy()
+            aucs.append(_readable(targets, groups[sample]))
+        return max(aucs), plan, balance
 
     def _withheld(self, depth: int, secret: Secret) -> Pairs:
         """Of the sources that rank a target this high, the same share then lacks it in each group.

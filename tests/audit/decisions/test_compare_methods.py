@@ -30,7 +30,7 @@ def test_the_table_has_the_baselines_and_the_choice_closes_the_gap(tmp_path):
     assert "equalize" not in [run["auto"]["method"] for run in comparison.runs]
     aucs = [run["mlp"]["test"]["auc"] for run in comparison.runs]
     assert rows["mlp"]["auc_std"] == pytest.approx(np.std(aucs, ddof=1))
-    assert f"{100 * np.mean(aucs):.1f}" in str(comparison)
+    assert f"{np.mean(aucs):.3f}" in str(comparison)
     assert "&lt;mine&gt;" in comparison.save(tmp_path).read_text()
     assert json.loads((tmp_path / "report.json").read_text())["table"] == list(rows.values())
 

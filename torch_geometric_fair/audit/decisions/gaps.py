@@ -102,7 +102,8 @@ class Gaps:
                 f"The lowest rate is {ratio:.2f} of the highest, which is {side} the four-fifths "
                 "(0.80) rule of thumb."
             )
-        if (every := found.get("thresholds")) and every["largest_gap"] > every["chance"]:
+        every = found.get("thresholds")
+        if every and every["largest_gap"] > max(every["chance"], (self.gap or 0) + _NEAR):
             parts.append(
                 f"Over all thresholds, the parity gap is largest at a score of {every['at']:g}: "
                 f"{points(every['largest_gap'])} points."
@@ -116,9 +117,11 @@ class Gaps:
 
     def on_tiny_groups(self) -> list[str]:
         small, hidden = self.figures["small_groups"], self.figures["hidden_groups"]
-        names = [f"“{name}”" for name in (*small, *hidden["names"])][:_MOST_BARS]
+        # A small group makes many small intersections, so of several attributes few are named.
+        most = 2 if self.figures["by_attribute"] else _MOST_BARS
+        names = [f"“{name}”" for name in (*small, *hidden["names"])][:most]
         if rest := len(small) + hidden["count"] - len(names):
-            names.append(f"{rest:,}{' other' * bool(names)} groups")
+            names.append(f"{rest:,}{' more' if names else ' groups'}")
         parts = [f"Too small to compare, and left out of the gap: {', '.join(names)}."] * bool(
             names
         )

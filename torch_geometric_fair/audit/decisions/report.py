@@ -30,7 +30,7 @@ def decisions_report(gaps: Gaps, whom: str = "people", before: Gaps | None = Non
     )
     if gaps.criterion == "equal_opportunity":
         checked += " The opportunity gap is the same among people with a positive outcome."
-    tiny = dict.fromkeys(text for each in tables for text in each.on_tiny_groups())
+    tiny = dict.fromkeys(text for each in tables[::-1] for text in each.on_tiny_groups())
     return Report(
         title="Audit of decisions",
         sentences=[worst.conclusion, *worst.sentences(), *(o.conclusion for o in others), *tiny],

@@ -14,7 +14,7 @@ from torch_geometric_fair.audit.decisions.scoring import Fitted, Judge
 from torch_geometric_fair.nn.fairness.tree_classifier import shifted_logits
 from torch_geometric_fair.utils.stages import announce
 
-_SOFTNESSES, _SHARES = (0.0, 0.1, 1.0), (0.5, 0.75, 1.0)
+_SHARES = 0.5, 0.75, 0.85, 0.925, 1.0  # of the shifts that close the gap
 _SHARPNESS, _RIDGE, _MOST_ROWS = 10.0, 1e-7, 50_000
 
 
@@ -51,19 +51,15 @@ class TreeTrials:
             for kind in ("honest", "final")
         )
         is_among_positives = self.judge.criterion == "equal_opportunity"
-        for softness in _SOFTNESSES:
-            form = softness, is_among_positives
-            whole = self._closing_shifts(honest[0], honest[1], form)
-            for share in _SHARES:
-                shifts = share * whole
-                checked, kept = (
-                    shifted_logits(each[0], each[1], shifts, *form).softmax(dim=1).numpy()
-                    for each in (honest, final)
-                )
-                own = {"shifts": shifts, "form": torch.tensor(form, dtype=torch.float64)}
-                setting = f"{self.name}, softness={softness:g}, share={share:g}"
-                weights = label.tensors | group.tensors | own
-                yield Fitted(self.judge.validate(checked), kept, setting, 0, weights)
+        whole = self._closing_shifts(honest[0], honest[1], is_among_positives)
+        for share in _SHARES:
+            checked, kept = (
+                shifted_logits(each[0], each[1], share * whole, is_among_positives).softmax(dim=1)
+                for each in (honest, final)
+            )
+            own = {"shifts": share * whole, "is_among_positives": torch.tensor(is_among_positives)}
+            weights, setting = label.tensors | group.tensors | own, f"{self.name}, share={share:g}"
+            yield Fitted(self.judge.validate(checked.numpy()), kept.numpy(), setting, 0, weights)
 
     @cached_property
     def _label(self) -> _Estimate:
@@ -81,14 +77,14 @@ class TreeTrials:
         return _Estimate(model.tensors(prefix), final, honest)
 
     def _closing_shifts(
-        self, chances: Tensor, memberships: Tensor, form: tuple[float, bool]
+        self, chances: Tensor, memberships: Tensor, is_among_positives: bool
     ) -> Tensor:
         """The smallest that give every group the same rate, with decisions made smooth."""
         rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(self.groups >= 0))
         rows, judge = rows[:_MOST_ROWS], self.judge
         chances, memberships = chances[rows], memberships[rows]
         counted = torch.ones_like(chances)
-        if form[1]:
+        if is_among_positives:
             y = np.where(self.train | judge.val, judge.y, -1)[rows]
             counted = torch.from_numpy(y[:, None] == np.arange(len(judge.classes))).double()
             counted[:, 0] *= len(judge.classes) > 2
@@ -106,7 +102,7 @@ class TreeTrials:
 
         def loss() -> Tensor:
             optimizer.zero_grad()
-            logits = shifted_logits(chances, memberships, shifts(), *form)
+            logits = shifted_logits(chances, memberships, shifts(), is_among_positives)
             hits = members.T @ (counted * (_SHARPNESS * logits).softmax(dim=1))
             excess = hits / sizes.clamp(min=1) - hits.sum(dim=0) / sizes.sum(dim=0).clamp(min=1)
             total = (excess.square() * (sizes > 0)).sum() + _RIDGE * free.square().sum()

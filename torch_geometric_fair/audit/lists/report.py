@@ -165,7 +165,8 @@ def _checks(study: ListStudy) -> list[ListCheck]:
 
 def _bars(check: ListCheck, before: ListStudy | None) -> list[Bar]:
     aucs = before and before.lists["probe_auc"][check.name], check.auc
-    return before_and_after(*(each["value"] if each else None for each in aucs), "Lists")
+    earlier, later = (each["value"] if each else None for each in aucs)
+    return before_and_after(earlier, later, "Lists")
 
 
 def _section(rows: Any, cost: Any, auditor: ListAuditor, has_baselines: bool) -> Section:

@@ -169,7 +169,7 @@ def _packed(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 def _digest(tensors: dict[str, Tensor], settings: str) -> str:
     """So a model that is loaded and saved again keeps its file of facts."""
     digest = hashlib.sha256(settings.encode())
-    for name in sorted(tensors):
+    for name in sorted(name for name, each in tensors.items() if each.numel()):
         digest.update(tensors[name].flatten().view(torch.uint8).numpy().data)
     return digest.hexdigest()
 

@@ -73,14 +73,12 @@ class Ensemble:
 
 
 def shifted_logits(
-    chances: Tensor, memberships: Tensor, shifts: Tensor, softness: float, is_among_positives: bool
+    chances: Tensor, memberships: Tensor, shifts: Tensor, is_among_positives: bool
 ) -> Tensor:
-    r"""The best rule that decides without the attribute, and has equal rates, moves each class's
-    probability by a linear function of the groups' (Menon and Williamson, 2018). A ``softness`` of
-    0 moves the logit instead, and a large one the probability itself."""
+    """The best rule that has equal rates, and decides without the attribute, moves each class's
+    score by a linear function of the groups' probabilities (Menon and Williamson, 2018)."""
     moves = memberships @ shifts[:-1] + shifts[-1]
-    moves = moves * chances if is_among_positives else moves
-    return (1 + 2 * softness) * (chances + softness).clamp(min=1e-300).log() + moves
+    return chances.clamp(min=1e-300).log() + (moves * chances if is_among_positives else moves)
 
 
 def tree_probabilities(weights: dict[str, Tensor], x: np.ndarray) -> np.ndarray:
@@ -91,6 +89,6 @@ def tree_probabilities(weights: dict[str, Tensor], x: np.ndarray) -> np.ndarray:
     if "shifts" not in weights:
         return chances
     memberships = softmax(Ensemble.of(weights, "group.").logits(x), axis=1)
-    given = *map(torch.from_numpy, (chances, memberships)), weights["shifts"]
-    softness, is_among_positives = weights["form"].tolist()
-    return shifted_logits(*given, softness, bool(is_among_positives)).softmax(dim=1).numpy()  # type: ignore[call-arg]
+    both = torch.from_numpy(chances), torch.from_numpy(memberships)
+    logits = shifted_logits(*both, weights["shifts"], bool(weights["is_among_positives"]))
+    return logits.softmax(dim=1).numpy()

@@ -43,7 +43,9 @@ def reason_columns(values: np.ndarray, names: list[str], count: int) -> list[pl.
     """Only what spoke for the decision is a reason."""
     table = []
     for place, best in enumerate(np.argsort(-values, axis=1, kind="stable").T[:count], 1):
-        weights = pl.Series(f"weight_{place}", values[np.arange(len(values)), best]).round(4)
+        weights = pl.Series(
+            f"weight_{place}", values[np.arange(len(values)), best], pl.Float64
+        ).round(4)
         reasons = pl.Series(f"reason_{place}", names).gather(best)
         table += [each.set(weights <= 0, None) for each in (reasons, weights)]
     return table

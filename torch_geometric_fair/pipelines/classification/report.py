@@ -47,7 +47,7 @@ def trained_report(
     )
     return report.extended(
         sentences=sentences,
-        picture=[auc_panel(before and plain["auc"], test["auc"])],
+        picture=[auc_panel(plain["auc"] if before else None, test["auc"])],
         costs=_costs(plain, test, criterion) if before else [],
         figures={"methods": methods, "proxies": proxies},
     )
