@@ -105,7 +105,9 @@ def run(name: str, seed: int) -> dict[str, list[float]]:
 def main(cases: list[str]) -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     for name, _, seed in (case.partition(":") for case in cases):
-        for each in [int(seed)] if seed else range(3):
+        for each in (
+            [int(seed)] if seed else range(6 if name == "german" else 3)
+        ):  # its test is small
             found = json.dumps(run(name, each), default=float)
             (FOLDER / f"{name}-{each}.json").write_text(found)
     for name in DATA:

@@ -91,7 +91,9 @@ def test_the_page_stands_alone_opens_with_the_verdict_and_shows_names_as_text(tm
     page = report.save(tmp_path / "new").read_text()
 
     assert "<script" not in page
-    assert re.search(r"<body>\s*<header[^>]*>\s*<h1>[^<]*&lt;script&gt;\$x\$", page)
+    assert re.search(
+        r"<body>\s*<header[^>]*>\s*<p[^>]*>[^<]*</p>\s*<h1>[^<]*&lt;script&gt;\$x\$", page
+    )
     sources = re.findall(r'(?:src|href)="(.{22})', page)
     assert set(sources) == {"data:image/png;base64,"}
     saved = json.loads((tmp_path / "new" / "report.json").read_text())

@@ -87,4 +87,4 @@ def test_equal_vectors_raise_no_false_alarm(distinct):
 def test_the_verdict_says_whom_it_could_not_check():
     group = torch.where(torch.arange(1000) < 750, torch.arange(1000) % 2, -1)
     report = audit_embeddings(torch.randn(1000, 2), group)
-    assert "That says nothing about the 250 nodes whose value is unknown." in report.verdict
+    assert "That says nothing about the 250 people whose value is unknown." in report.verdict

@@ -25,7 +25,7 @@ def test_seen_and_unseen_rows_are_two_results_and_both_must_pass(tmp_path):
     assert (report.passes(0.9), report.passes(1)) == (False, True)
     page = report.save(tmp_path).read_text()
     assert '<header class="leaks">' in page
-    assert "Nodes that the debiasing never saw" in page
+    assert "People whom the removal never saw" in page
 
 
 def test_too_few_rows_never_pass(tmp_path):

@@ -25,7 +25,7 @@ def test_vectors_that_hold_only_the_job_pass_given_the_job(people, tmp_path):
     assert study["given_alone"]["value"] == pytest.approx(0.75, abs=0.04)
     assert study["without_given"]["value"] == pytest.approx(0.75, abs=0.04)
     assert report.passes(0.6)
-    assert report.verdict.startswith("None of the probes could read “gender” beyond “job”")
+    assert report.verdict.startswith("None of the tests could read “gender” beyond “job”")
     assert "What is given reveals it at AUC 0.7" in report.save(tmp_path).read_text()
 
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import torch
 
@@ -25,4 +27,4 @@ def test_planted_leakage_is_found(form, tmp_path):
     assert report.to_dict()["leakage"]["finding"] == "leaks"
     assert not report.passes(0.6)
     if form == "rare class":
-        assert "The class “5” alone scores 0.9" in report.save(tmp_path).read_text()
+        assert re.search(r"AUC 0\.9\d for the worst class, “5”", report.save(tmp_path).read_text())

@@ -226,7 +226,7 @@ def test_a_second_run_into_the_folder_is_refused_before_torch_is_imported():
         ended = subprocess.run(
             [sys.executable, "-c", script], env=environment, capture_output=True, text=True
         )
-        assert ended.stdout == "2 False\n"
+        assert ended.stdout.splitlines()[1:] == ["2 False"]
         assert ended.stderr.startswith("error: another run is writing to out;")
 
     pretend(during=second_run)

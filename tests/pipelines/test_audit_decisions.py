@@ -187,3 +187,14 @@ def test_scores_on_another_scale_and_many_classes():
 def test_what_is_in_doubt_is_asked(change, columns, options, problem):
     with pytest.raises(InputError, match=problem):
         audit(applicants(600).assign(**change), ["id", *columns], **options)
+
+
+def test_a_missing_score_costs_only_itself():
+    table = applicants()
+    gapped = table.assign(score=table["score"].mask(table.index < 5))
+    found, whole, rest = (
+        audit(each, ["id", "score", "decision"], label="repaid").to_dict()["decisions"]
+        for each in (gapped, table, table[5:])
+    )
+    assert found["statistical_parity"] == whole["statistical_parity"]
+    assert (found["thresholds"], found["calibration"]) == (rest["thresholds"], rest["calibration"])

@@ -39,6 +39,7 @@ LAYOUTS = {
     "scores": lambda lists: long(lists).eval("score = 1 / rank").drop(columns="rank")[::-1],
     "row order": lambda lists: long(lists)[["user", "item"]],
     "wide": _wide,
+    "wide, in another order": lambda lists: _wide(lists).iloc[:, ::-1],
     "wide with scores": lambda lists: _wide(lists).assign(score_0=0.5),
     "spaces": _packed(lambda row: " ".join(map(str, row))),
     "brackets": _packed(str),

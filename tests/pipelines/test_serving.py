@@ -159,7 +159,7 @@ def test_floors_that_cannot_be_met_are_named():
         "misses the 70.0%"
         in pipelines.recommend(EDGES, items=FILMS, min_exposure=floors, **QUICK).report.verdict
     )
-    for wrong, problem in (("genre=war", "takes COLUMN=VALUE:SHARE"), ("genre=x:0.1", "no target")):
+    for wrong, problem in (("genre=war", "takes COLUMN=VALUE:SHARE"), ("genre=x:0.1", "no item")):
         with pytest.raises(InputError, match=problem):
             pipelines.recommend(EDGES, items=FILMS, min_exposure=wrong, **QUICK)
 

@@ -77,3 +77,14 @@ def test_people_whose_attribute_is_unknown_are_cleaned_too(kind):
     before, after = (audit_embeddings(z[is_blank], group[is_blank]) for z in (x, clean))
     assert after.strongest_probe_auc < 0.6 < 0.9 < before.strongest_probe_auc
     assert (clean - x)[:, 2:].square().mean() < 0.5
+
+
+def test_vectors_that_are_clean_already_stay_as_they_are():
+    z, group = torch.randn(2000, 4), torch.arange(2000) % 2
+    torch.testing.assert_close(removal.Independence().fit_transform(z, group), z)
+
+
+def test_too_few_people_for_the_check_get_the_proof():
+    group = torch.arange(100) % 2
+    with pytest.warns(UserWarning, match="too few people to check"):
+        removal.Independence().fit_transform(torch.randn(100, 4) + group[:, None], group)

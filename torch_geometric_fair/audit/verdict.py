@@ -71,12 +71,10 @@ def headline(study: Study, before: Study | None = None) -> list[str]:
     if aucs[0] and aucs[1] and aucs[1] - 0.5 < (aucs[0] - 0.5) / 2:
         opening += f", {'and' if is_slight else 'though'} far less than before the removal"
     erased = [each for each in worst if each.is_linearly_erased]
-    return [
-        f"{opening}.",
-        *[f"Linear leakage is gone, but a probe can still read {names}."] * (erased == worst),
-        *(_size_of_leak(each, len(worst) > 1) for each in worst),
-        *[_EXACT] * any(each.below_chance for each in erased),
-    ]
+    if erased == worst:
+        opening = f"Linear leakage is gone, but a probe can still read {names}"
+    sizes = [_size_of_leak(each, len(worst) > 1) for each in worst]
+    return [f"{opening}.", *sizes, *[_EXACT] * any(each.below_chance for each in erased)]
 
 
 def reversal(study: AttributeStudy) -> str:

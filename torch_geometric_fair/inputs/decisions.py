@@ -60,8 +60,8 @@ def read_decisions(inputs: DecisionInputs, settings: DecisionSettings, choices: 
         raise InputError(f"{own.table.path} has no decision and no score")
     if not rows.all():
         own.notes.append(f"{(~rows).sum():,} people have no decision, and are left out.")
-    if scores is not None and (len(decided.labels) > 2 or np.isnan(scores[rows]).any()):
-        own.notes.append("The scores are not used: that takes two classes, and one for everyone.")
+    if scores is not None and len(decided.labels) > 2:
+        own.notes.append("The scores are not used, since there are more than two decisions.")
         scores = None
     y = _outcomes(holder, inputs, decided) if inputs.label else np.full(len(rows), -1)
     groups = {each.name: groups_of(each).select(rows) for each in nodes.sensitive().attributes}

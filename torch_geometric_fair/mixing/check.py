@@ -33,9 +33,17 @@ class Findings:
     def total_excess(self, limit: float) -> float:
         return float(self._excesses(limit, "").clip(min=0).sum())
 
+    @property
+    def _by_chance(self) -> np.ndarray:
+        return np.sqrt(2 * np.log(8 * max(len(self.spreads), 1))) * self.spreads
+
+    @property
+    def resolution(self) -> float:
+        """The AUC under which even the largest class could be read unnoticed."""
+        return 0.5 + float(self._by_chance.min(initial=0.5))
+
     def _excesses(self, limit: float, probe: str) -> np.ndarray:
-        level = np.sqrt(2 * np.log(8 * max(len(self.spreads), 1)))
-        allowed = np.maximum(limit - 0.5, level * self.spreads)
+        allowed = np.maximum(limit - 0.5, self._by_chance)
         chosen = [np.abs(each) for name, each in self.offsets.items() if name.startswith(probe)]
         return np.array(chosen) - allowed
 

@@ -12,6 +12,7 @@ from torch_geometric_fair.mixing.secret import Secret
 
 ROUNDS, _ROW_ROUNDS = 12, 1_000_000
 _SETTLED = 0.535  # going further costs more than it hides
+_SHARP, _DOUBT = 0.55, 1.5
 _STRENGTH, _STRONGEST, _GAIN = 1.15, 1.6, 2.0  # of the decoys
 _LEANING = "neighbours 30 whitened", "features whitened", "second moments"
 _ROWS_PER_AXIS, _FEWEST_AXES, _LEAST_VARIANCE = 16, 16, 0.8
@@ -35,7 +36,7 @@ def mixed(
         if first.excess(_HOPELESS_AT_FIRST, "neighbours") > 0:
             return x, first
     least = check(x)
-    if not np.ptp(x, axis=0).any():
+    if not np.ptp(x, axis=0).any() or _is_clean(least, goal, limit):
         return x, least
 
     best, z, found = None, mixer.start(), None
@@ -51,6 +52,13 @@ def mixed(
         if least.excess(goal) <= 0 or is_hopeless:
             break
     return x if best is None else best @ mixer.axes.T + mixer.mean, least
+
+
+def _is_clean(found: Findings, goal: float, limit: float) -> bool:
+    """Moving such vectors could only mark the groups. One of so many probes is often a little
+    beyond chance, so where the check is sharp, the input gets the benefit of the doubt."""
+    allowed = max(goal, 0.5 + _DOUBT * (found.resolution - 0.5))
+    return found.resolution <= _SHARP and found.excess(allowed) <= 0 and found.shows_at_most(limit)
 
 
 class _Mixer:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import MISSING, replace
 from functools import partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -16,6 +17,7 @@ from torch_geometric_fair import __version__
 from torch_geometric_fair.inputs.in_memory import as_source
 from torch_geometric_fair.inputs.request import Request
 from torch_geometric_fair.io.graphs.records import GraphFile
+from torch_geometric_fair.io.storage.manifest import checksum
 from torch_geometric_fair.io.tables.choices import Use
 from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.lightning.core.resuming import checkpointing
@@ -48,7 +50,7 @@ def computed(
     kept: Any = nullcontext()
     if folder:
         kept = checkpointing(
-            folder / f"pyg-fair-{request.job}", partial(_identity, request, checksums), resume
+            folder / f"pyg-fair-{request.job}", partial(_identity, request), resume
         )
     with kept as checkpoints:
         if resume:
@@ -67,11 +69,17 @@ def computed(
         yield replace(result, report=report, job=request.author, inputs=request.files_read())
 
 
-def _identity(request: Request, checksums: list[dict[str, str]]) -> dict[str, Any]:
+def _identity(request: Request) -> dict[str, Any]:
+    def content(value: Any) -> Any:
+        if isinstance(value, Path):
+            files = sorted(value.iterdir()) if value.is_dir() else [value]
+            return [checksum(path) for path in files if path.is_file()]
+        if isinstance(value, InMemory):
+            return joblib.hash(value.content)
+        return list(map(content, value)) if isinstance(value, list) else value
+
     given = vars(request.inputs) | vars(request.settings) | {"version": __version__}
-    for name, source in request.sources():
-        given[name] = joblib.hash(source.content) if isinstance(source, InMemory) else None
-    return given | {"inputs": [each["sha256"] for each in checksums]}
+    return {name: content(value) for name, value in given.items()}
 
 
 def as_function(name: str, details: str) -> Callable[..., Result]:

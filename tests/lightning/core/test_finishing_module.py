@@ -38,6 +38,7 @@ def stored(path):
 
 @pytest.mark.parametrize("validates", [True, False])
 @pytest.mark.parametrize("name", FINISHING)
+@pytest.mark.filterwarnings("ignore:the non-linear removal had too few people")
 def test_the_checkpoint_of_a_fit_that_stopped_early_is_the_model_in_memory(
     name, validates, tmp_path
 ):

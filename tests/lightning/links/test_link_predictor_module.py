@@ -106,6 +106,14 @@ def test_the_fused_step_equals_autograd(graph, num_negatives):
     torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
 
 
+def test_lightgcn_has_a_row_for_a_last_item_without_edges():
+    data = ratings()
+    data["item"].x = torch.eye(49)
+    module, feed = LinkPredictorModule(LightGCN(169, 4, 1)), LinkPredictorDataModule(data)
+    trainer(1).fit(module, feed)
+    assert len(module(feed)["item"]) == 49
+
+
 def test_it_stops_early_and_ends_on_its_best_epoch():
     feed, scores = LinkPredictorDataModule(planted_graph()), []
 

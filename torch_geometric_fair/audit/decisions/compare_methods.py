@@ -79,7 +79,7 @@ def compare_methods(
             cpu_graph, make = copy.copy(graph).cpu(), _maker(encoder, graph.num_features)
             trials = Trials(cpu_graph, train, judge, make, seed, fitter=Fitter(progress), **options)
             fitted = {"none": trials.plain} | {n: trials.run(n, s) for n, s in wanted.items()}
-            best = trials.choose([each for each in fitted.values() if each.equalizer is None])
+            best = trials.best_of({n: each for n, each in fitted.items() if each.equalizer is None})
             fitted |= {"auto": best, "mlp": trials.without_graph(), "constant": trials.constant()}
         runs.append(results_of(fitted, judge))
     return comparison_of(runs, criterion)

@@ -18,7 +18,8 @@ RULE = (
     "Utility is the mean of AUC and balanced accuracy on the validation set. Among the epochs "
     f"and settings that keep {KEPT_UTILITY:.0%} of the plain model's, the smallest gap wins. Gaps "
     f"under what chance gives, or under {_NEGLIGIBLE_GAP:g}, count as equal, and then utility "
-    "decides. The parity gap needs no labels, so it is taken over everyone outside the test set."
+    "decides, with one standard error in favour of the trees. The parity gap "
+    "needs no labels, so it is taken over everyone outside the test set."
 )
 
 
@@ -27,6 +28,7 @@ class Validation:
     utility: float
     gap: float
     negligible: float
+    error: float = 0.0  # the utility's standard error, roughly
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class Judge:
             (figures["auc"] + figures["balanced_accuracy"]) / 2,
             float(np.nan_to_num(gaps[self.criterion])),
             max(chance, _NEGLIGIBLE_GAP),
+            float(np.ptp(figures["auc_interval"])) / 4,
         )
 
     def on_test(self, probabilities: np.ndarray) -> dict[str, Any]:

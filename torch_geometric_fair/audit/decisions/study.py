@@ -21,7 +21,7 @@ class Decisions:
     y: np.ndarray  # the outcomes, likewise, or -1
     classes: list[Any]
     attributes: dict[str, Groups]
-    scores: np.ndarray | None = None  # of the positive class
+    scores: np.ndarray | None = None  # of the positive class, or NaN
 
     def figures(self) -> dict[str, Any]:
         """Plain data, between the attributes' intersections and then for each alone."""
@@ -42,14 +42,13 @@ class Decisions:
         for label, rows in groups.members():
             found["groups"][named(label)] |= self._of_group(rows, code, highest)
         ratios = [each["impact_ratio"] for each in found["groups"].values()]
-        has_scores = self.scores is not None and rates.is_comparable
         return found | {
             "attribute": " & ".join(attributes),
             "compared_class": self.classes[code],
             "impact_ratio": min(ratios) if rates.is_comparable and highest else None,
             "unknown": int((every.codes < 0).sum()),
             **self._tiny(every, code, rates),
-            **(self._of_scores(groups) if has_scores else {}),
+            **self._of_scores(groups),
         }
 
     def _rates(self, code: int, groups: Groups) -> Rates:
@@ -65,8 +64,12 @@ class Decisions:
             "precision": _share((y == code)[is_selected & (y >= 0)]),
             "error_rate": _share((self.decided[rows] != y)[y >= 0]),
         }
-        if self.scores is not None and min((y == 0).sum(), (y == 1).sum()) >= FEWEST_SHOWN:
-            found["auc"] = auc_with_influence(self.scores[rows][y >= 0], y[y >= 0] == 1)[0]
+        if self.scores is not None:
+            is_scored = (y >= 0) & ~np.isnan(self.scores[rows])
+            if np.bincount(y[is_scored], minlength=2).min() >= FEWEST_SHOWN:
+                found["auc"] = auc_with_influence(self.scores[rows][is_scored], y[is_scored] == 1)[
+                    0
+                ]
         return found
 
     def _tiny(self, every: Groups, code: int, others: Rates) -> dict[str, Any]:
@@ -89,14 +92,15 @@ class Decisions:
         return {"small_groups": shown, "hidden_groups": {"count": len(hidden), "names": names}}
 
     def _of_scores(self, groups: Groups) -> dict[str, Any]:
-        assert self.scores is not None
-        known = self.y >= 0
-        return {
-            "thresholds": threshold_gaps(self.scores, groups),
-            "calibration": calibration(self.scores[known], self.y[known] == 1, groups.select(known))
-            if known.any()
-            else [],
-        }
+        if self.scores is None:
+            return {}
+        rows = ~np.isnan(self.scores)
+        scores, y, groups = self.scores[rows], self.y[rows], groups.select(rows).without_small()
+        if len(groups.labels) < 2:
+            return {}
+        known = y >= 0
+        bands = calibration(scores[known], y[known] == 1, groups.select(known))
+        return {"thresholds": threshold_gaps(scores, groups), "calibration": bands}
 
 
 def _gap(rates: Rates) -> float:

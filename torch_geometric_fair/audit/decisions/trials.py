@@ -147,6 +147,16 @@ class Trials:
     def choose(self, options: Sequence[Fitted]) -> Fitted:
         return fairest(options, self.plain.validation.utility)
 
+    def best_of(self, methods: dict[str, Fitted]) -> Fitted:
+        """A network is the best of many epochs, and has trained on the groups by which its gap is
+        validated. Both flatter it, so it must beat the trees by more than the noise."""
+        best, trees = self.choose([*methods.values()]), methods.get("trees")
+        if trees is None:
+            return best
+        utility = trees.validation.utility + trees.validation.error
+        favoured = replace(trees, validation=replace(trees.validation, utility=utility))
+        return trees if self.choose([best, favoured]) is favoured else best
+
     def without_graph(self) -> Fitted:
         width = self._data.num_features
         return most_useful(self._train_one(lambda: MLP([width, CHANNELS]), None, "MLP"))

@@ -69,9 +69,17 @@ def save_weights(
             stale = [each for each in stale if each != private_tensors(path)]
             secret = safetensors.torch.save(_packed(private), {_PRIVATE_OF: fingerprint})
             create_private(private_tensors(stage / path.name)).write_bytes(secret)
-        (stage / path.name).write_bytes(safetensors.torch.save(packed, header))
+        (stage / path.name).write_bytes(_in_order(safetensors.torch.save(packed, header)))
     for each in stale:
         each.unlink(missing_ok=True)
+
+
+def _in_order(file: bytes) -> bytes:
+    """safetensors writes its metadata in a random order, which would change the checksum."""
+    end = 8 + int.from_bytes(file[:8], "little")
+    header = json.dumps(json.loads(file[8:end]), sort_keys=True).encode()
+    header += b" " * (-len(header) % 8)
+    return b"".join([len(header).to_bytes(8, "little"), header, memoryview(file)[end:]])
 
 
 def _private_files(model: Path) -> list[Path]:

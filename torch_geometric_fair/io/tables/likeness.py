@@ -3,6 +3,7 @@
 import polars as pl
 
 from torch_geometric_fair.io.tables import names as usual
+from torch_geometric_fair.io.tables.id_column import named_id_columns
 from torch_geometric_fair.io.tables.labels import split_labels
 from torch_geometric_fair.io.tables.table import Table, parse_numbers
 from torch_geometric_fair.io.tables.vector_cells import holds_vectors
@@ -24,7 +25,7 @@ def check_is_no_output(table: Table) -> None:
 def _likeness(table: Table) -> str | None:
     if len(table.cells) < _FEWEST_ROWS or not table.content():
         return None
-    first, *rest = table.content()
+    first, *rest = dict.fromkeys([*named_id_columns(table, table.content())[:1], *table.content()])
     if table.unnamed_indexes() and parse_numbers(table.column(first)).is_not_null().all():
         rest = rest if table.column(first).str.contains(r"^\d+$").all() else [first, *rest]
     titles = [table.title(c) for c in rest] if table.names else []

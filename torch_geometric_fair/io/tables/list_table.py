@@ -1,5 +1,6 @@
 """Lists of suggestions, with a row for each suggestion or for each person."""
 
+import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -133,7 +134,7 @@ def _series(table: Table, free: list[int]) -> list[int]:
             f"{table.path}: cannot tell which of its columns ({table.listed(free)}) hold the "
             "suggestions; pass --target-column, or leave others out with --column-type NAME=ignore"
         )
-    return columns
+    return sorted(columns, key=lambda c: [*map(int, re.findall(r"\d+", table.title(c)))])
 
 
 def _has_fractions(table: Table, column: int) -> bool:

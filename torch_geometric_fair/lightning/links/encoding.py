@@ -39,11 +39,12 @@ def call_encoder(encoder: Module, graph: Data | HeteroData) -> Any:
 
 def _flat_adjacency(graph: Data | HeteroData) -> Tensor:
     """Undirected, or messages would reach only one side. A matrix passes them much faster."""
+    size = graph.num_nodes  # which to_homogeneous forgets
     if isinstance(graph, HeteroData):
         graph = graph.to_homogeneous([], [], add_node_type=False, add_edge_type=False)
-    edge_index = to_undirected(graph.edge_index, num_nodes=graph.num_nodes)
+    edge_index = to_undirected(graph.edge_index, num_nodes=size)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # that CSR is in beta
-        return to_torch_csr_tensor(edge_index, size=graph.num_nodes, is_coalesced=True)
+        return to_torch_csr_tensor(edge_index, size=size, is_coalesced=True)
 
 
 def as_vectors(out: Any, sides: Sides) -> Vectors:

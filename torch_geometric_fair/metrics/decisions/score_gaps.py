@@ -64,7 +64,7 @@ def calibration(scores: np.ndarray, is_positive: np.ndarray, groups: Groups) -> 
 def _cuts(ordered: np.ndarray, parts: int) -> np.ndarray:
     """Near its quantiles, with at least ten scores between any two, and beyond the ends."""
     cuts, below = [], 0
-    for place in np.arange(1, parts) * len(ordered) // max(parts, 1):
+    for place in np.arange(1, parts if len(ordered) else 0) * len(ordered) // max(parts, 1):
         cut = _rounded(ordered[place])
         count = int(np.searchsorted(ordered, cut))
         if min(count - below, len(ordered) - count) >= FEWEST_SHOWN:

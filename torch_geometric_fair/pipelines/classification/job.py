@@ -79,7 +79,7 @@ def classify(people: People, settings: ClassifySettings, fitter: Fitter) -> Resu
     trials.plain = most_useful([trials.plain, *(each.plain() for each in trials.trees)])
     names = BLIND_METHODS if settings.method == "auto" else (settings.method,)
     fitted = {name: trials.run(name) for name in ("none", *names)}
-    best = trials.choose([*fitted.values()]) if settings.method == "auto" else fitted[names[0]]
+    best = trials.best_of(fitted) if settings.method == "auto" else fitted[names[0]]
     method = next(name for name, each in fitted.items() if each is best)
     fitted |= {"mlp": trials.without_graph(), "constant": trials.constant()}
 

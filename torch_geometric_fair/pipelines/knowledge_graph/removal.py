@@ -43,7 +43,7 @@ class Cleaning:
             with suppress(InputError):  # too few people are left to the last step
                 quick = replace(rough, rounds=_TURN_ROUNDS, seed=removal.seed + turn + 1)
                 _clean(training, attributes, known if turn else self.people, quick)
-            training.carry_on("Removing", _SHARE, _RATE, {"node_": self.people & ~known})
+            training.carry_on("Training", _SHARE, _RATE, {"node_": self.people & ~known})
         done = _clean(training, attributes, self.people, removal)
         training.carry_on("Adapting", _SHARE, _RATE, {"node_": self.people})
         return done

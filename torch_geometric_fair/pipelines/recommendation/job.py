@@ -150,13 +150,13 @@ def _notes(counts: dict[str, Any], held_out: int) -> list[str]:
         "users have too few items, and are placed by their features.": counts[
             "targets_placed_by_features"
         ],
-        "sources have too few targets left for a full list, and get those.": counts["short_lists"],
+        "users have too few items left for a full list, and get those.": counts["short_lists"],
         "edges were held out. Quality comes from training without them; the "
         "exported model went on to train on all edges.": held_out,
     }
     notes = [f"{count:,} {text}" for text, count in texts.items() if count]
     private = (
         "model.private.safetensors holds the edges and the groups, so keep it to yourself. The "
-        "lists in recommendations.csv give edges away too, so show each source only its own."
+        "lists in recommendations.csv give edges away too, so show each user only their own."
     )
     return [*notes, private]

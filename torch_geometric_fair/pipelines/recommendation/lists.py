@@ -26,6 +26,7 @@ from torch_geometric_fair.utils.pairs import (
     row_lengths,
     with_loops,
 )
+from torch_geometric_fair.utils.stages import announce
 
 
 class Lists:
@@ -80,6 +81,7 @@ class Lists:
         limit: float,
     ) -> list[Vectors]:
         """``plain`` and ``attributes`` have a row for each source with an edge."""
+        announce("Balancing the lists")
         secret, is_known = Secret(self.auditor.seed, plain.numpy()), any_known(attributes).numpy()
         classes, _ = classes_and_cells(plain.numpy(), attributes, secret)
         auditor, linked = self.auditor, np.flatnonzero(final.linked_sources)

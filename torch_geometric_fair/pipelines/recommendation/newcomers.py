@@ -93,7 +93,9 @@ class Newcomers:
             ):
                 targets = ranker.lists(rows, lists.seen_in_test, lists.k)
                 figures[name] = float(source_scores(targets, lists.test[rows])[1].mean())
-            found.append("NDCG is {ndcg:.3f} against {trained_ndcg:.3f}".format(**figures))
+            found.append(
+                "NDCG is {ndcg:.3f} ({trained_ndcg:.3f} if they are trained)".format(**figures)
+            )
         if auditor.attributes and len(self._held):
             is_held = torch.from_numpy(np.isin(np.flatnonzero(has_row), self._held))
             vectors = torch.from_numpy(self._sources(-1)[has_row, : self.width])

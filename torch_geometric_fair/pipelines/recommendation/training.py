@@ -168,7 +168,7 @@ class TableTrainer:
     def _around(self, sources: Tensor, table: Tensor, kept: np.ndarray) -> Tensor:
         """The table with these sources, to which the targets are fitted again."""
         table = torch.cat([sources, table[len(sources) :]])
-        table = self.model.adjusted(table, self._in_roles(kept), "Adapting the targets", True)
+        table = self.model.adjusted(table, self._in_roles(kept), "Adapting the items", True)
         table[: len(sources)] = sources
         return table
 
