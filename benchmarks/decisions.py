@@ -18,7 +18,7 @@ from torch_geometric_fair.lightning import NIFTY, FairGB, FairGNN
 from torch_geometric_fair.metadata.features import number_feature
 
 DATASETS = {"german": German, "nba": NBA, "bail": Bail}
-METHODS = ["penalty", "fairgnn", "nifty", "fairgb", "trees", "equalize"]
+METHODS = ["penalty", "fairgnn", "nifty", "fairgb", "equalize"]
 PUBLISHED_SPLIT = 20
 
 

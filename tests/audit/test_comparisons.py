@@ -138,3 +138,10 @@ def test_a_knowledge_graph(tmp_path):
         spearmanr(pairs).statistic, abs=1e-3
     )
     assert "that lean on “gender”" in report.save(tmp_path).read_text()
+
+
+def test_a_slight_leak_does_not_hide_a_strong_one_among_new_people():
+    group, seen = torch.arange(3000) % 2, torch.arange(3000) < 2400
+    z = torch.randn(3000, 2) + (torch.where(seen, 0.2, 3.0) * group)[:, None]
+    conclusion = audit_embeddings(z, group, seen=seen, names="g").sentences[0]
+    assert conclusion == "These embeddings reveal “g” for people whom the removal never saw."

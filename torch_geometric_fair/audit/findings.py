@@ -18,6 +18,7 @@ from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.reporting.gate import Gate
 from torch_geometric_fair.reporting.page import Section
 from torch_geometric_fair.reporting.report import Report
+from torch_geometric_fair.settings.audit import LIMIT
 
 _KEEP_INPUTS = "Keep the inputs to yourself, and do not choose among runs: the proof needs both."
 
@@ -95,8 +96,8 @@ class Findings:
     def _sentences(self) -> list[str]:
         study, before = self.main.after, self.main.before
         parts = verdict.headline(study, before)
-        if study.finding == "not found":
-            parts[:0] = self._on_the_others()
+        if not any(AttributeCheck(each).leak(LIMIT) for each in study.attributes):
+            parts[:0] = self._on_the_others(study.finding == "leaks")
         if self.removal and self.removal.is_provable:
             parts += verdict.on_proof(self.removal.reason, study)
         if self.stand_ins:
@@ -108,8 +109,8 @@ class Findings:
             parts.append(verdict.on_unseen(self.unseen.after, remover))
         return list(filter(None, parts))
 
-    def _on_the_others(self) -> list[str]:
-        """The conclusion, where it is only further people whose embeddings can be read."""
+    def _on_the_others(self, is_slight: bool) -> list[str]:
+        """The conclusion, where further people fare worse than the audited ones."""
         others = {
             "whose value was not given": self.stand_ins and self.stand_ins.studies,
             "whom the removal never saw": self.holds_unseen and self.unseen,
@@ -118,7 +119,7 @@ class Findings:
             f"These embeddings reveal “{each.name}” for people {whom}."
             for whom, other in others.items()
             for each in (other.after.attributes if other else [])
-            if each.finding == "leaks"
+            if (AttributeCheck(each).leak(LIMIT) if is_slight else each.finding == "leaks")
         ][:1]
 
     def _limits(self) -> list[str]:

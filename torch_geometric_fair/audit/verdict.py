@@ -45,9 +45,7 @@ def remedy(command: str, removal: Removal | None) -> str:
             "The proof covers known classes only: give the attribute for more people, as classes."
         )
     option = "--method" if command == "filter" else "--debias"
-    return (
-        f"`{option} provable` leaves nothing where the attribute is known: give it for all you can."
-    )
+    return f"To leave nothing where the attribute is known, use `{option} provable`."
 
 
 def covered(edgeless: int) -> str:
@@ -159,7 +157,11 @@ def next_step(attributes: list[tuple[str, AttributeStudy]], wording: Wording) ->
     if finding == "cannot tell":
         prefix, unsure = next(pair for pair in attributes if pair[1].finding == finding)
         return prefix + too_few_rows(unsure, unsure.negligible)
-    return "That is evidence, not proof: audit again whenever they change." if finding else ""
+    return (
+        "Audit again whenever the embeddings change: this is evidence, not proof."
+        if finding
+        else ""
+    )
 
 
 def too_few_rows(study: AttributeStudy, limit: float) -> str:

@@ -48,10 +48,12 @@ def run(name: str, out: Path, threads: int | None, **flags: Any) -> None:
 
 def _read(request: Request, threads: int | None) -> tuple[Any, list[Use]]:
     """It says how, before any training."""
+    for _, source in request.sources():
+        Path(str(source)).stat()
     options.limit_polars(threads)
-    from torch_geometric_fair.inputs.first_look import check_paths_and_columns
+    from torch_geometric_fair.inputs.first_look import check_columns
 
-    check_paths_and_columns(request)
+    check_columns(request)
     options.use_threads(threads)
     from torch_geometric_fair.reporting.page import aligned
 

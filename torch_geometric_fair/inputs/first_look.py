@@ -1,4 +1,4 @@
-"""The checks of paths and of columns' names, which need not wait for torch to be imported."""
+"""The check of the columns' names, which need not wait for torch to be imported."""
 
 from pathlib import Path
 from typing import Any
@@ -19,26 +19,23 @@ _NAMED = {
 }
 
 
-def check_paths_and_columns(request: Request) -> None:
+def check_columns(request: Request) -> None:
     """Only what is surely wrong is refused. All else is left to the job's reader."""
     given = vars(request.inputs)
-    for _, source in request.sources():
-        if isinstance(source, Path):
-            source.stat()
     for role, options in _NAMED.items():
         # The outcomes of an audit may be in either of its tables.
         options = tuple(each for each in options if not (each == "label" and "table" in given))
         names = [name for each in options for name in _listed(given.get(each))]
         names = [name for name in names if not name.lstrip("@").isdecimal()]
         if names and isinstance(path := given.get(role), Path) and path.is_file():
-            _check_columns(path, names, request)
+            _check_table(path, names, request)
 
 
 def _listed(value: Any) -> list[str]:
     return value if isinstance(value, list) else [value] * (value is not None)
 
 
-def _check_columns(path: Path, names: list[str], request: Request) -> None:
+def _check_table(path: Path, names: list[str], request: Request) -> None:
     if is_graph_file(path):
         return
     try:

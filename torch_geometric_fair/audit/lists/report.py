@@ -89,7 +89,7 @@ def lists_report(auditor: ListAuditor, lists: ListStudy) -> Report:
     advice = {
         "leaks": f"{_PRIVATE} `pyg-fair recommend` with --sensitive makes lists that reveal less.",
         "cannot tell": "Audit the lists of more people.",
-        "not found": "That is evidence, not proof: audit again whenever they change.",
+        "not found": "Audit again whenever the lists change: this is evidence, not proof.",
     }
     unmeasured = "No test edges were given (--test), so the quality of the lists is unknown."
     return Report(

@@ -2,25 +2,23 @@
 
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import polars as pl
 
-from torch_geometric_fair.io.graphs.gml import read_gml
-from torch_geometric_fair.io.graphs.matrix_market import has_banner, read_matrix_market
-from torch_geometric_fair.io.graphs.records import GraphFile
-from torch_geometric_fair.io.graphs.xml_graphs import read_gexf, read_graphml
+from torch_geometric_fair.io.graphs.records import MATRIX_MARKET_BANNER, GraphFile
 from torch_geometric_fair.io.unpacking import BLOCK_BYTES, format_suffix, open_unpacked
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.memory import check_memory
 from torch_geometric_fair.utils.sources import InMemory, Source
 
-# Each reader, with the memory that it needs for a byte of text.
+# Each reader, with the memory that it needs for a byte of text. Their libraries are slow to import.
 _READERS = {
-    ".graphml": (read_graphml, 20),
-    ".gexf": (read_gexf, 20),
-    ".gml": (read_gml, 30),
-    ".mtx": (read_matrix_market, 10),
+    ".graphml": ("xml_graphs:read_graphml", 20),
+    ".gexf": ("xml_graphs:read_gexf", 20),
+    ".gml": ("gml:read_gml", 30),
+    ".mtx": ("matrix_market:read_matrix_market", 10),
 }
 
 
@@ -36,7 +34,8 @@ def read_graph_file(path: Source) -> GraphFile:
     suffix = _format(path)
     if suffix is None:
         raise InputError(f"{path} is not GraphML, GEXF, GML or Matrix Market")
-    read, memory_per_byte = _READERS[suffix]
+    name, memory_per_byte = _READERS[suffix]
+    read = resolve_name(f"{__package__}.{name}")
     with open_unpacked(path) as file:
         content = b"".join(iter(lambda: file.read(BLOCK_BYTES), b""))
         check_memory(f"reading {path}", memory_per_byte * len(content), "save it as an edge list")
@@ -51,7 +50,7 @@ def _format(path: Path) -> str | None:
         return None
     try:
         with open_unpacked(path) as file:
-            return ".mtx" if has_banner(file.read(64)) else None
+            return ".mtx" if MATRIX_MARKET_BANNER.match(file.read(64)) else None
     except InputError:  # the reader of its real format says what is wrong
         return None
 

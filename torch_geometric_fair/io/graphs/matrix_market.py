@@ -9,21 +9,16 @@ import polars as pl
 import scipy.io
 import scipy.sparse
 
-from torch_geometric_fair.io.graphs.records import GraphFile
+from torch_geometric_fair.io.graphs.records import MATRIX_MARKET_BANNER, GraphFile
 from torch_geometric_fair.utils.errors import InputError
 
-_BANNER = re.compile(rb"(?:\xef\xbb\xbf)?\s*%%?MatrixMarket", re.IGNORECASE)
 _SIZE_LINE = re.compile(rb"^[ \t]*\d.*", re.MULTILINE)
 _REAL = rb"(?:[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:-?inf(?:inity)?|nan))"
 _MAX_ISOLATED = 10_000_000
 
 
-def has_banner(start: bytes) -> bool:
-    return _BANNER.match(start) is not None
-
-
 def read_matrix_market(path: Path, content: bytes) -> GraphFile:
-    content = _BANNER.sub(b"%%MatrixMarket", content[:64], 1) + content[64:] + b"\n"
+    content = MATRIX_MARKET_BANNER.sub(b"%%MatrixMarket", content[:64], 1) + content[64:] + b"\n"
     try:
         rows, columns, entries, layout, kind, symmetry = scipy.io.mminfo(io.BytesIO(content))
         if kind == "complex" or symmetry not in ("general", "symmetric"):

@@ -1,5 +1,6 @@
 """A file's node and edge records as columns: which is the id, the side and the direction."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,8 @@ from torch_geometric_fair.utils.memory import check_memory
 
 Attributes = dict[str, Any]
 _FREE_CELLS, _MAX_CELLS_PER_VALUE, _MAX_COLUMNS = 20_000_000, 100, 20_000
+
+MATRIX_MARKET_BANNER = re.compile(rb"(?:\xef\xbb\xbf)?\s*%%?MatrixMarket", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
