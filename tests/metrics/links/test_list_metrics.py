@@ -96,3 +96,10 @@ def test_the_list_probe_reads_what_logistic_regression_reads(lean, classes):
     assert (found["low"] > 0.5) == (lean > 0)
     with pytest.raises(ValueError, match="two groups"):
         list_leakage(lists[:15], groups[:15])
+
+
+def test_a_leak_in_a_large_catalogue_is_not_lost_in_the_sample():
+    groups, draws = np.arange(60_000) % 2, np.random.default_rng(0).integers(30_000, size=60_000)
+    lists = (2 * draws + groups)[:, None]
+    assert list_leakage(lists, groups)["value"] > 0.7
+    assert list_leakage(lists, np.random.default_rng(1).permutation(groups))["low"] <= 0.5

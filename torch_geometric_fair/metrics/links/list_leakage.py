@@ -21,7 +21,7 @@ from torch_geometric_fair.utils.errors import InputError
 
 FEWEST_MEMBERS = 10
 _FOLDS, _MOST_ROWS, _MOST_GROUPS = 5, 2500, 30
-_ERROR_RATE = (1 - CONFIDENCE) / 3  # for each of the kernels
+_PRIOR = 10  # showings of a target, in which it is taken to favour no group
 
 
 def list_leakage(lists: Any, groups: Any, *, seed: int = 0) -> dict[str, float]:
@@ -33,6 +33,7 @@ def list_leakage(lists: Any, groups: Any, *, seed: int = 0) -> dict[str, float]:
 
     The probe is the best of three kernel ridge classifiers in five folds, on up to 2,500 sources.
     One is linear in which targets a list holds, one in their places, and one compares whole lists.
+    With more sources, a fourth counts how often each group is shown each target, in all lists.
 
     Args:
         lists: ``[num_sources, k]`` targets, as :func:`top_targets` gives them.
@@ -53,25 +54,42 @@ def read_from_lists(targets: np.ndarray, codes: np.ndarray, seed: int) -> Estima
 
 def read_by_group(targets: np.ndarray, codes: np.ndarray, seed: int) -> dict[int | None, Estimate]:
     """The mean under ``None``, and of three groups or more, each against the rest."""
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(codes >= 0))[:_MOST_ROWS]
-    sizes = np.bincount(codes[rows])
+    known = np.random.default_rng(seed).permutation(np.flatnonzero(codes >= 0))
+    sizes = np.bincount(codes[known[:_MOST_ROWS]])
     probed = np.argsort(-sizes, kind="stable")[: min((sizes >= FEWEST_MEMBERS).sum(), _MOST_GROUPS)]
     if len(probed) < 2:
         return {}
-    rows = rows[np.isin(codes[rows], probed)]
-    members = codes[rows, None] == probed[: 1 if len(probed) == 2 else None]
-    folds = list(StratifiedKFold(_FOLDS).split(rows, codes[rows]))
+    known = known[np.isin(codes[known], probed)]
+    rows = known[: sizes[probed].sum()]
+    everyone = codes[known, None] == probed[: 1 if len(probed) == 2 else None]
+    members, folds = everyone[: len(rows)], list(StratifiedKFold(_FOLDS).split(rows, codes[rows]))
+    readings = [
+        (_held_out_scores(each, members, folds), members) for each in _kernels(targets[rows])
+    ]
+    if len(known) > len(rows):  # in a large catalogue, a sample's lists hardly overlap
+        readings.append((_votes_of_all(targets[known], everyone), everyone))
     estimates: dict[int | None, list[Estimate]] = defaultdict(list)
-    for kernel in _kernels(targets[rows]):
-        scores = _held_out_scores(kernel, members, folds)
-        aucs, influences = zip(*map(auc_with_influence, scores.T, members.T), strict=True)
+    rate = (1 - CONFIDENCE) / len(readings)
+    for scores, truth in readings:
+        aucs, influences = zip(*map(auc_with_influence, scores.T, truth.T), strict=True)
         mean = float(np.mean(aucs)), np.mean(influences, axis=0)
-        estimates[None].append(_folded(*mean, sizes[probed].min(), _ERROR_RATE))
+        estimates[None].append(_folded(*mean, sizes[probed].min(), rate))
         for code, *each in zip(probed, aucs, influences, strict=True) if len(probed) > 2 else ():
-            estimates[code].append(
-                _folded(each[0], each[1], sizes[code], _ERROR_RATE / len(probed))
-            )
+            estimates[code].append(_folded(each[0], each[1], sizes[code], rate / len(probed)))
     return {code: max(found, key=lambda each: each.value) for code, found in estimates.items()}
+
+
+def _votes_of_all(targets: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Each target of a list votes for the groups that the other folds are shown it in."""
+    rows, places = np.nonzero(targets >= 0)
+    shape = len(targets), targets.max() + 2
+    x = scipy.sparse.csr_array((np.ones(len(rows)), (rows, targets[rows, places])), shape)
+    scores, folds = np.empty(members.shape), np.arange(len(targets)) % _FOLDS
+    for is_held in (folds == fold for fold in range(_FOLDS)):
+        taught, own = x[~is_held], members[~is_held]
+        votes = taught.T @ (own - own.mean(axis=0)) / (taught.sum(axis=0)[:, None] + _PRIOR)
+        scores[is_held] = x[is_held] @ votes
+    return scores
 
 
 def _folded(auc: float, influence: np.ndarray, smallest: int, error_rate: float) -> Estimate:

@@ -12,6 +12,7 @@ from torch_geometric_fair.federated.training.split import hold_out_by_name
 from torch_geometric_fair.io.vectors.npz import write_npz
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.nn.kge.candidate_scores import scored_vectors
+from torch_geometric_fair.pipelines.checksums import of_outputs
 from torch_geometric_fair.pipelines.federation.config import AlignmentConfig, OwnerConfig
 from torch_geometric_fair.pipelines.knowledge_graph.splits import graph_warnings
 from torch_geometric_fair.pipelines.knowledge_graph.training import check_fits
@@ -62,6 +63,6 @@ def _matching(setting: str, folder: Path) -> str | Path:
 
 def save_owner(owner: Owner, report: FederationReport, folder: Path) -> None:
     graph, model = owner.graph, owner.model
-    report.for_owner(owner.name).save(folder)
     NamedModel(model, graph.entities, graph.relations).save(folder / "model.safetensors")
     write_npz(folder / "embeddings.npz", pl.Series(graph.entities), scored_vectors(model).numpy())
+    report.for_owner(owner.name).extended(checksums=of_outputs(folder)).save(folder)

@@ -113,7 +113,7 @@ class TableTrainer:
             if self._has_two_roles:
                 table = table.repeat(2 * self._sizes[0] // len(table), 1)
             tables.append(table := self.model.extended(table, self._in_roles(edges)))
-        return tables
+        return tables if self._settings.debias == "none" else _rotated(tables, self._settings.seed)
 
     def _updated(self, earlier: Earlier) -> list[Tensor]:
         recipe, tables = earlier.model.recipe, []
@@ -218,3 +218,10 @@ class TableTrainer:
         data = self._data
         sides = [np.bincount(data.liked[i, kept], minlength=data.shape[i]) > 0 for i in (0, 1)]
         return [sides[0] | sides[1]] * 2 if data.is_one_sided else sides
+
+
+def _rotated(tables: list[Tensor], seed: int) -> list[Tensor]:
+    """It changes no score, but a removal costs more where the channels are principal axes."""
+    width = tables[0].size(1)
+    turn = np.linalg.qr(np.random.default_rng(seed).normal(size=(width, width)))[0]
+    return [each @ torch.from_numpy(turn).to(each) for each in tables]
