@@ -44,7 +44,7 @@ def test_the_rows_that_it_asks_for_do(sizes):
     report = audit_noise(sizes)
     rows = report.to_dict()["leakage"]["attributes"][0]["rows_needed"]
     assert f"about {rows:,} people with a known value" in report.verdict
-    assert f"about {rows:,} labelled rows" in report.explain(0.6)
+    assert f"about {rows:,} people with a known value" in report.explain(0.6)
     assert audit_noise(np.array(sizes) * rows // sum(sizes), 1).passes(0.6)
     assert finding(audit_noise(np.array(sizes) * rows * 4 // 5 // sum(sizes), 1)) == "cannot tell"
 

@@ -198,6 +198,7 @@ def test_an_update_cleans_old_and_new_and_measures_what_a_comparison_shows(clean
     assert report.strongest_probe_auc < 0.6
     assert report.figures["update"]["new"]["finding"] != "leaks"
     moves = report.figures["update"]["moves"]["strongest_probe_auc"]
+    assert moves < 0.6
     assert f"(AUC {moves:.2f})" in report.verdict.partition("between the releases")[2]
 
 

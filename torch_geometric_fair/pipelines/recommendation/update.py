@@ -13,7 +13,7 @@ from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.inputs.interactions import Interactions, Ratings
 from torch_geometric_fair.io.ids import positions
 from torch_geometric_fair.metadata.attributes import Attribute
-from torch_geometric_fair.mixing.check import Check
+from torch_geometric_fair.mixing.check import Check, Findings
 from torch_geometric_fair.mixing.geometry import units
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn import Recommender
@@ -94,26 +94,32 @@ class Earlier:
     def cleaned(
         self, removal: Removal, sources: Tensor, attributes: list[Attribute]
     ) -> tuple[Tensor, Removal]:
-        """The new and the old by themselves, since a leak of one looks small among all. Of the old
-        it first tries to clean only the moves, so that a comparison of releases shows little."""
+        """The new and the old by themselves, since a leak of one looks small among all. Cleaning
+        the old again would move them by their group, which a comparison of the releases shows. So
+        if they were clean, only their moves are cleaned, or else they stay where they were."""
         sources = self._with_new_cleaned(removal, sources, attributes)
         before, is_old = torch.from_numpy(self._vectors[0]), self.is_old
-        rough = replace(removal, is_provable=False, may_go_on=False)
+        anew = replace(removal, may_go_on=True)
 
-        def passes(z: Tensor, rows: Tensor) -> bool:
+        def found(z: Tensor, rows: Tensor) -> Findings:
             check = Check([a.select(rows) for a in attributes], np.random.default_rng(removal.seed))
-            return check((z[rows] / units(z[rows])).numpy()).shows_at_most(removal.limit)
+            return check((z[rows] / units(z[rows])).numpy())
 
+        was_clean = bool(self.model.recipe.get("removed"))
+        was_clean = was_clean and found(before, is_old).excess(removal.limit) <= 0
         with suppress(InputError):  # the old ones' attribute may be unknown, or constant
-            moved = sources
-            if self.model.recipe.get("removed"):
-                moves = replace(removal, may_go_on=True)(sources - before, attributes, is_old)[0]
-                moved = torch.where(is_old[:, None], before + moves, sources)
-            if moved is sources or not passes(moved, is_old):
-                moved = replace(removal, may_go_on=True)(sources, attributes, is_old)[0]
-            sources = moved
-        if not removal.is_provable and passes(sources, torch.ones_like(is_old)):
-            return sources, rough
+            if was_clean:
+                moved = before + anew(sources - before, attributes, is_old)[0]
+                moved = moved if found(moved, is_old).shows_at_most(removal.limit) else before
+                sources = torch.where(is_old[:, None], moved, sources)
+            else:
+                sources = anew(sources, attributes, is_old)[0]
+        if not removal.is_provable:
+            whole = found(sources, torch.ones_like(is_old))
+            if whole.shows_at_most(removal.limit) or (
+                was_clean and whole.excess(removal.limit) <= 0
+            ):
+                return sources, replace(removal, may_go_on=False)
         return removal(sources, attributes)
 
     def _with_new_cleaned(
