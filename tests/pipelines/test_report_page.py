@@ -17,7 +17,7 @@ def folder(tmp_path_factory):
     (folder / "nodes.csv").write_text("id,gender,grade,hired\n" + "".join(rows))
     given = {"edges": folder / "edges.csv", "nodes": folder / "nodes.csv", "sensitive": "gender"}
     pipelines.embed(**given, dim=8, debias="provable").save(folder / "embed")
-    pipelines.recommend(**given, dim=8, epochs=2, debias="monet").save(folder / "recommend")
+    pipelines.recommend(**given, dim=8, epochs=2, debias="provable").save(folder / "recommend")
     pipelines.classify(**given, label="hired", method="penalty", epochs=2).save(folder / "classify")
     return folder
 

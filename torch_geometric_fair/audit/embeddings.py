@@ -130,9 +130,10 @@ def findings_of(
         seen = torch.as_tensor(seen).cpu()
         if seen.dtype != torch.bool or seen.shape != matrices[0].shape[:1]:
             raise InputError(f"seen must be a boolean vector with {len(matrices[0])} entries")
+    ways = (auditor.study_before, auditor.study)[-len(matrices) :]
     studies = [
-        auditor.study(matrix, auditor.utility(matrix, known=utility), seen)
-        for matrix, utility in zip(matrices, known, strict=False)
+        study(matrix, auditor.utility(matrix, known=utility), seen)
+        for study, matrix, utility in zip(ways, matrices, known, strict=False)
     ]
     main, unseen = Comparison(studies[-1], studies[0] if studies[1:] else None), None
     if seen is not None and not seen.all():

@@ -130,8 +130,8 @@ def with_lists(
     figures |= {"before": report.figures["before"] | before.to_dict()} if before else {}
     if leaking := next((each for each in checks if each.leak(LIMIT)), None):
         advice = verdict.remedy("recommend", None) if report.gate.promised is None else _PRIVATE
-        is_first = not any(each.leak(LIMIT) for each in report.gate.checks)
-        sentences = [*[leaking.conclusion] * is_first, *report.sentences]
+        place = int(any(each.leak(LIMIT) for each in report.gate.checks))  # after the vectors' leak
+        sentences = [*report.sentences[:place], leaking.conclusion, *report.sentences[place:]]
         report = replace(report, tone="leaks", advice=advice, sentences=sentences)
     picture = [
         replace(panel, bars=[*panel.bars, *_bars(check, before)]) if panel.floor else panel
