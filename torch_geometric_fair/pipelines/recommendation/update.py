@@ -25,6 +25,7 @@ from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.pairs import Pairs, as_pairs, contains
 
 _PADDING = 800
+_TRIES = 3
 
 
 def agreed(ratings: Ratings, settings: RecommendSettings) -> RecommendSettings:
@@ -114,12 +115,16 @@ class Earlier:
                 sources = torch.where(is_old[:, None], moved, sources)
             else:
                 sources = anew(sources, attributes, is_old)[0]
-        if not removal.is_provable:
+        if removal.is_provable:
+            return removal(sources, attributes)
+        for tries_left in reversed(range(_TRIES if was_clean and not is_old.all() else 1)):
             whole = found(sources, torch.ones_like(is_old))
             if whole.shows_at_most(removal.limit) or (
                 was_clean and whole.excess(removal.limit) <= 0
             ):
                 return sources, replace(removal, may_go_on=False)
+            if tries_left:  # the new ones move as they would among all
+                sources = torch.where(is_old[:, None], sources, anew(sources, attributes)[0])
         return removal(sources, attributes)
 
     def _with_new_cleaned(
