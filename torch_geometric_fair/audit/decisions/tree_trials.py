@@ -44,8 +44,7 @@ class TreeTrials:
         yield self.plain()
         if len(np.unique(self.groups[self.train & (self.groups >= 0)])) < 2:
             return
-        label = self._label
-        group = self._estimate(self.groups, int(self.groups.max()) + 1, "group.")
+        label, group = self._label, self._group
         honest, final = (
             [torch.from_numpy(getattr(each, kind)) for each in (label, group)]
             for kind in ("honest", "final")
@@ -64,6 +63,10 @@ class TreeTrials:
     @cached_property
     def _label(self) -> _Estimate:
         return self._estimate(self.judge.y, len(self.judge.classes), "label.")
+
+    @cached_property
+    def _group(self) -> _Estimate:
+        return self._estimate(self.groups, int(self.groups.max()) + 1, "group.")
 
     def _estimate(self, y: np.ndarray, num_classes: int, prefix: str) -> _Estimate:
         announce("Training: trees")
