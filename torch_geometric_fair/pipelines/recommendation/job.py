@@ -147,7 +147,7 @@ def _notes(counts: dict[str, Any], held_out: int) -> list[str]:
         "items are liked by nobody or excluded, and are never suggested.": counts[
             "targets_never_suggested"
         ],
-        "users have too few items, and are placed by their features.": counts[
+        "items have no edge, and are placed by their features.": counts[
             "targets_placed_by_features"
         ],
         "users have too few items left for a full list, and get those.": counts["short_lists"],
