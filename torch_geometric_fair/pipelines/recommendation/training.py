@@ -56,7 +56,7 @@ class TableTrainer:
             [each.padded(data.shape[0]).select(self.has_row[0]) for each in columns]
             for columns in (ratings.nodes.attributes, ratings.nodes.given)
         )
-        self.earlier = ratings.earlier and Earlier(ratings.earlier, data, self.has_row)
+        self.earlier = Earlier(ratings.earlier, data, self.has_row) if ratings.earlier else None
         self._has_two_roles = data.is_one_sided and settings.debias != "none"
         self._has_bias = not data.is_one_sided and settings.dim != 1
         width = (settings.dim or WIDE) - self._has_bias
