@@ -24,6 +24,7 @@ from benchmarks.kge.job import splits
 from benchmarks.knowledge_graphs import load
 from benchmarks.removal.data import GRAPHS, RATINGS
 from torch_geometric_fair.audit import audit_embeddings
+from torch_geometric_fair.audit.lists.study import UNKNOWN
 from torch_geometric_fair.cli.main import main as pyg_fair
 
 FOLDER, SEEDS = common.OUT / "removal", range(3)
@@ -70,7 +71,8 @@ def prepare(data: str, variant: str, seed: int, folder: Path) -> list:
 def utility(report: dict) -> dict[str, float]:
     if rows := report.get("cost") or report.get("groups"):
         kept = [row["after"] / row["before"] for row in rows]
-        return {"Before": rows[0]["before"], "Kept": kept[0], "Kept, worst group": min(kept[1:])}
+        found = {"Before": rows[0]["before"], "Kept": kept[0], "Kept, worst group": min(kept[1:])}
+        return found | ({"Kept, unknown": kept[-1]} if rows[-1]["group"] == UNKNOWN else {})
     return {
         f"{title}, {when}": part["utility"][key]["group"]["value"]
         for title, key in (("Link AUC", "link_auc_within"), ("Recall", "recall_within"))

@@ -70,7 +70,7 @@ def test_users_and_items_stay_apart(people, run, refusal):
     for command in (["audit"], ["filter", "--method", "leace"]):
         report = run(*command, *inputs, "--item-embeddings", "made/item_embeddings.npz")
         assert report["embeddings"]["rows"] == 200
-        assert report["utility"]["link_auc"]["value"] > 0.75
+        assert report["utility"]["link_auc"]["value"] > 0.8
 
 
 @pytest.mark.usefixtures("people")

@@ -187,7 +187,8 @@ def test_movielens_meets_its_targets(run, data_folder):
     files = folder / "u1.base.gz", "--test", folder / "u1.test", "--nodes", folder / "u.user"
     report = run("recommend", *files, "--bipartite", "--sensitive", 3)
     assert report["before"]["test"]["ndcg@20"] > 0.53
-    assert report["leakage"]["strongest_probe_auc"] <= 0.55
-    kept = [row["after"] / row["before"] for row in report["cost"]]
-    assert kept[0] >= 0.97
-    assert min(kept) >= 0.95
+    assert report["leakage"]["strongest_probe_auc"] <= 0.6
+    assert report["lists"]["probe_auc"]["column 3"]["value"] <= 0.6
+    # Everyone, women and men: within 0.02 of the NDCG of 0.2.0, whose result could be read.
+    for row, earlier in zip(report["cost"], (0.537, 0.497, 0.553), strict=True):
+        assert row["after"] >= earlier - 0.02

@@ -74,6 +74,9 @@ def test_known_and_unknown_people_are_cleaned_and_audited(command, run, monkeypa
         before, after = (each["leakage"]["strongest_probe_auc"] for each in (part["before"], part))
         assert after < 0.62 < 0.65 < before
     assert "whose value is unknown" in report["verdict"]
+    if "cost" in report:
+        assert report["cost"][-1]["group"] == "(unknown)"
+        assert report["cost"][0]["sources"] == sum(row["sources"] for row in report["cost"][1:])
     assert max(marks, default=0) <= 50  # no chart has one for each person
 
 

@@ -34,7 +34,7 @@ def test_the_attribute_goes_and_the_rest_stays(form, monkeypatch):
 
     before, after = (audit_embeddings(z, metadata).to_dict()["leakage"] for z in (x, clean))
     assert before["finding"] == "leaks" != after["finding"]
-    assert (clean - x)[:, 1:6].square().mean() < 0.3
+    assert (clean - x)[:, 1:6].square().mean() < 0.15
 
 
 def twins(rows):
@@ -88,3 +88,20 @@ def test_too_few_people_for_the_check_get_the_proof():
     group = torch.arange(100) % 2
     with pytest.warns(UserWarning, match="too few people to check"):
         removal.Independence().fit_transform(torch.randn(100, 4) + group[:, None], group)
+
+
+def test_a_group_of_fewer_rows_than_channels_in_a_subspace_of_its_own():
+    x, group = torch.randn(500, 96), (torch.arange(500) < 90).long()
+    x[:90, 48:] = 0
+    clean, _ = Removal()(x, as_attributes(group))
+    before, after = (audit_embeddings(z, group).to_dict()["leakage"] for z in (x, clean))
+    assert before["finding"] == "leaks" != after["finding"]
+
+
+def test_people_whose_attribute_is_unknown_move_little_beyond_the_direction_that_tells():
+    group, is_blank = (torch.arange(3000) % 10 < 3).long(), torch.arange(3000) % 7 < 3
+    x = torch.randn(3000, 24)
+    x[:, 0] += 1.5 * group
+    clean = removal.Independence().fit_transform(x, group.where(~is_blank, -1))
+    assert audit_embeddings(clean[is_blank], group[is_blank]).strongest_probe_auc < 0.6
+    assert (clean - x)[is_blank, 1:].square().mean() < 0.05

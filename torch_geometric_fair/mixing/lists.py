@@ -25,7 +25,7 @@ _CANDIDATES = 4  # times the length of a list
 _PASSES, _SCORES, _ROUNDS, _DECOYS = 6, 15 * 10**9, 12, 7
 # As shares of the range of the candidates' scores. Shorter steps would end on ties.
 _FIRST_STEP, _STEPS = 0.1, (0.004, 0.2)
-_CHECKED, _MARGIN, _RETRIES = 2500, 0.04, 3
+_CHECKED, _MARGINS, _NEAR, _RETRIES = 2500, (0.02, 0.04), 0.06, 3
 _STEADY = 20_000  # among so many sources, one decoy is like another
 _STRENGTH = 1.05  # offsets never quite reach the decoy, which would leave the groups too alike
 
@@ -34,6 +34,9 @@ class Plan(NamedTuple):
     depth: int = 0  # targets are withheld among this many times the length of a list
     has_offsets: bool = True
     draw: int = 0
+
+
+_WITHHOLDING = [Plan(depth, offsets) for offsets in (False, True) for depth in (3, 4, 2)]
 
 
 class Balance(NamedTuple):
@@ -56,15 +59,16 @@ class Balancer:
 
     def search(self, limit: float) -> tuple[Balance, Plan]:
         """The balance that its own probe reads least, of those that had to be tried."""
+        sizes = np.bincount(self._groups + 1)[1:]
+        luck = np.sqrt(1 / sizes.min(initial=len(self.sources)) / 3)  # of a probe's AUC
+        goal = limit - np.clip(luck, *_MARGINS)
         tried = [self._tried(Plan())]
-        may_be_chance = len(self.sources) < _STEADY and abs(tried[0][0] - limit) < 1.5 * _MARGIN
-        if may_be_chance:  # in the decoy
+        if len(self.sources) < _STEADY and abs(tried[0][0] - limit) < _NEAR:  # a decoy's luck
             tried += [self._tried(Plan(draw=number + 1)) for number in range(_RETRIES)]
-        if min(tried)[0] > limit - _MARGIN / 2:  # withholding costs utility
-            for plan in (Plan(depth, offsets) for offsets in (False, True) for depth in (3, 4, 2)):
-                tried.append(self._tried(plan))
-                if tried[-1][0] <= limit - _MARGIN:
-                    break
+        for plan in _WITHHOLDING:
+            if min(tried)[0] <= goal:
+                break
+            tried.append(self._tried(plan))
         _, plan, balance = min(tried)
         return balance, plan
 
@@ -145,11 +149,15 @@ def _readable(targets: np.ndarray, groups: np.ndarray) -> float:
         return 0.5
     row, place = np.nonzero(targets >= 0)
     worths = 1 - 0.7 * np.arange(targets.shape[1], dtype=np.float32) / targets.shape[1]
-    values, shape = worths[place] / np.linalg.norm(worths), (len(targets), targets.max() + 2)
-    x = scipy.sparse.csr_array((values, (row, targets[row, place])), shape)
-    shared, members, aucs = (x @ x.T).toarray(), groups[:, None] == present, []
+
+    def overlap(worths: np.ndarray) -> np.ndarray:
+        values, shape = worths[place] / np.linalg.norm(worths), (len(targets), targets.max() + 2)
+        x = scipy.sparse.csr_array((values, (row, targets[row, place])), shape)
+        return (x @ x.T).toarray()
+
+    members, aucs = groups[:, None] == present, []
     centred = members - members.mean(axis=0)
-    for kernel in (shared, shared**3):
+    for kernel in (overlap(worths**0.25), overlap(worths) ** 3):
         scores = np.zeros(centred.shape)
         for run in (1, 3, 9):  # three ways to cut, since one is too noisy to choose by
             for fold in (np.arange(len(groups)) // run % 3 == number for number in range(3)):

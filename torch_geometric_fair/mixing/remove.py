@@ -19,12 +19,13 @@ from torch_geometric_fair.mixing.nonlinear import ROUNDS, mixed
 from torch_geometric_fair.mixing.provable import Wishes, dealt_out
 from torch_geometric_fair.mixing.realigned import realigned_if_better
 from torch_geometric_fair.mixing.secret import Secret
-from torch_geometric_fair.mixing.unknown import guess
+from torch_geometric_fair.mixing.unknown import calibrated, guess
 from torch_geometric_fair.settings.audit import LIMIT
 from torch_geometric_fair.utils.errors import DivergenceError, RemovalWarning
 from torch_geometric_fair.utils.stages import announce
 
 _PADDING, _GUESSES, _GUESS_ROUNDS, _GUESS_MARGIN = 4000, 3, 2, 0.03
+_HOPELESS = 0.1  # beyond the limit, after the first guess
 _BLUNTEST = 0.63  # a check that could miss more than this vouches for nothing
 
 
@@ -143,10 +144,14 @@ class Removal:
                 break
             draw = secret.part(f"guess {number}")
             with warnings.catch_warnings(action="ignore", category=RemovalWarning):
-                moved, _ = mixed(z, [guessed], draw, self.limit, _GUESS_ROUNDS, True)
-            if not number and not check(moved[padding]).shows_at_most(self.limit + 0.1):
+                score = None if guessed.categorical else calibrated(guessed, own)
+                told = [guessed if score is None else own]
+                moved, _ = mixed(z, told, draw, self.limit, _GUESS_ROUNDS, True, score)
+            if not number and check(moved[padding]).excess(self.limit + _HOPELESS) > 0:
                 cells = joint_classes([guessed])
-                moved = dealt_out(Wishes(z, cells), cells, draw)
+                moved, mean = dealt_out(Wishes(z, cells), cells, draw), z.mean(axis=0)
+                # Positions lie near the centre, where a few rows would be everyone's neighbours.
+                moved = mean + (moved - mean) * (z - mean).std() / (moved - mean).std()
             z = moved
             if check(z[padding]).excess(self.limit - _GUESS_MARGIN) <= 0:
                 break

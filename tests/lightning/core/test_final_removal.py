@@ -44,7 +44,7 @@ def test_tables_lose_the_attribute_and_keep_the_rest(kind):
     z = module().detach()
     assert module.uses_kernel == (kind != "autograd")
     assert relative_leakage(z, one_hot(DATA.group) - 0.5) > 1e-4  # it was not projected again
-    assert strongest(z) < 0.63 < 0.9 < strongest(z, DATA.y)  # luck reaches that with 400 nodes
+    assert strongest(z) < 0.6 < 0.9 < strongest(z, DATA.y)
 
 
 def test_a_run_resumes_exactly_and_its_last_checkpoint_is_clean(tmp_path):
@@ -80,8 +80,8 @@ def test_a_knowledge_graph():
         (scores,) = job.test(module, lightning.KGEDataModule(graph), verbose=False)
         found.append((strongest(model.entity_embeddings(), gender), scores["test_mrr"]))
     (leak, mrr), (leak_after, mrr_after) = found
-    assert leak_after < 0.63 < 0.67 < leak
-    assert mrr_after > 0.6 * mrr
+    assert leak_after < 0.6 < 0.67 < leak
+    assert mrr_after > 0.7 * mrr
 
 
 @pytest.mark.parametrize("seen", ["logits", "encoder"])

@@ -28,7 +28,7 @@ def test_it_hides_what_a_projection_leaves_and_keeps_the_rest():
 def test_it_leaves_no_mirror_for_a_probe_to_turn_round():
     x, group = torch.randn(400, 100), torch.arange(400) % 2
     assert probe_accuracy(MONETProjection(metadata=group)(x), group) < 0.35
-    assert probe_accuracy(match_groups(x, group), group) == pytest.approx(0.5, abs=0.07)
+    assert probe_accuracy(match_groups(x, group), group) == pytest.approx(0.5, abs=0.06)
 
 
 def test_several_attributes_with_a_number():
@@ -43,7 +43,7 @@ def test_several_attributes_with_a_number():
 
 
 @settings(max_examples=8)
-@given(st.integers(0, 1000), st.integers(60, 120), st.integers(1, 5))
+@given(st.integers(0, 1000), st.integers(8, 120), st.integers(1, 5))
 @pytest.mark.filterwarnings("ignore:.*too small to match")
 def test_awkward_input_stays_finite_and_repeats(seed, rows, channels):
     torch.manual_seed(seed)

@@ -17,6 +17,7 @@ from torch_geometric_fair.utils.pairs import Pairs, contains, row_lengths
 from torch_geometric_fair.utils.stages import announce
 
 STANDARD_LENGTH = 20
+UNKNOWN = "(unknown)"
 MOST_SOURCES = 10_000
 _MOST_PAIRS, _BLOCK_SCORES = 100_000, 2**23
 
@@ -104,6 +105,8 @@ class ListAuditor:
         parts: list[tuple[Any, Any, np.ndarray]] = [(None, None, np.full(len(rows), True))]
         for name, groups in self.groups.items():
             parts += [(name, *each) for each in _shown_of(groups, rows).members()]
+            if (is_unknown := groups.codes[rows] < 0).sum() >= FEWEST_SHOWN:
+                parts.append((name, UNKNOWN, is_unknown))
         return [
             {
                 "attribute": name,
