@@ -87,3 +87,11 @@ def test_the_kind_is_said_and_can_be_set(write):
 def test_bad_tables_are_named(write, text, column, message):
     with pytest.raises(ValueError, match=message):
         read(write("n.csv", text), column)
+
+
+def test_a_last_row_of_totals_is_no_person_unless_it_is_a_node(write):
+    path = write("n.csv", "id,age\na,20.5\nb,30\nc,40\nTotal,90.5\n")
+    table = read(path, "age")
+    assert table.other_ids.is_empty()
+    assert any("hold a total" in note for note in table.notes)
+    assert values(read(path, "age", ids=[*"abc", "Total"]))[-1] == 90.5

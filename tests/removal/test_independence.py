@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 import torch
 
 from torch_geometric_fair import removal
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.metadata.attributes import as_attributes
-from torch_geometric_fair.mixing import geometry, nonlinear
+from torch_geometric_fair.mixing import geometry, nonlinear, remove
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.utils.errors import RemovalWarning
 
@@ -96,6 +97,15 @@ def test_a_group_of_fewer_rows_than_channels_in_a_subspace_of_its_own():
     clean, _ = Removal()(x, as_attributes(group))
     before, after = (audit_embeddings(z, group).to_dict()["leakage"] for z in (x, clean))
     assert before["finding"] == "leaks" != after["finding"]
+
+
+def test_a_guess_that_tells_nothing_moves_no_unknown_person(monkeypatch):
+    group, is_blank = torch.arange(1000) % 2, torch.arange(1000) % 7 == 0
+    x = torch.randn(1000, 4) + 2 * group[:, None]
+    flat = 0.1 + 1e-13 * np.random.default_rng(0).random(1000)
+    monkeypatch.setattr(remove, "calibrated", lambda *_: flat)
+    clean = removal.Independence().fit_transform(x, group.where(~is_blank, -1))
+    torch.testing.assert_close(clean[is_blank], x[is_blank])
 
 
 def test_people_whose_attribute_is_unknown_move_little_beyond_the_direction_that_tells():

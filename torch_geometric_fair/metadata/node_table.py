@@ -193,6 +193,7 @@ def read_node_table(
     lists = {name.casefold() for name in table.lists}
     taken = [table.find(name) for name in wanted if name.casefold() not in lists]
     if spec.row_ids:
+        table = table.without_total(0)
         table_ids, origin = row_ids(table, spec.first_row_id, ids, holder), "the row numbers"
     else:
         if spec.id_column is not None:
@@ -203,7 +204,7 @@ def read_node_table(
             id_column = find_id_column(table, taken, ids, holder)
         if id_column in taken:
             raise _holds_ids(table, id_column)
-        table = table.with_ids(id_column)
+        table = table.without_total(id_column, ids).with_ids(id_column)
         (table_ids,), origin = table.ids(id_column), table.title(id_column)
     show(table, {} if id_column is None else {id_column: ("id", "id", 0)})
 

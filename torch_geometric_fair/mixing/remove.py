@@ -140,11 +140,11 @@ class Removal:
         z, padding = z[pool], slice(len(blank), None)
         check = Check([own.select(padding)], generator)
         for number in range(min(_GUESSES, self.rounds)):
-            if len(guessed.distinct) < 2:
+            score = None if guessed.categorical else calibrated(guessed, own)
+            if np.ptp(guessed.values.numpy() if score is None else score.round()) == 0:
                 break
             draw = secret.part(f"guess {number}")
             with warnings.catch_warnings(action="ignore", category=RemovalWarning):
-                score = None if guessed.categorical else calibrated(guessed, own)
                 told = [guessed if score is None else own]
                 moved, _ = mixed(z, told, draw, self.limit, _GUESS_ROUNDS, True, score)
             if not number and check(moved[padding]).excess(self.limit + _HOPELESS) > 0:

@@ -96,3 +96,14 @@ def test_a_named_column_is_a_weight_only_on_request(write):
 def test_bad_files_are_named(write, name, content, message):
     with pytest.raises(ValueError, match=f"{name}.*{message}"):
         read(write(name, content))
+
+
+def test_a_last_row_of_totals_is_no_edge_but_a_node_of_that_name_is_one(write):
+    rows = "source,target,weight\na,b,1\nb,c,2\n"
+    assert read(write("e.csv", rows + "Grand Total,2,3\n")) == [("a", "b", 1), ("b", "c", 2)]
+    assert len(read(write("e.csv", rows + "c,Total,1\nTotal,a,3\n"))) == 4
+
+
+def test_a_blank_rating_in_a_table_without_a_header_is_skipped(write):
+    path = write("r.csv", "a,x,5,900000000\nb,y,,900000001\n" + "c,x,1,900000002\n" * 8)
+    assert read(path, ratings=True) == [("a", "x", 5), *[("c", "x", 1)] * 8]

@@ -9,6 +9,7 @@ from torch_geometric_fair.io.graphs.edge_spec import EdgeListSpec
 from torch_geometric_fair.io.ids import counts_rows
 from torch_geometric_fair.io.tables import names as usual
 from torch_geometric_fair.io.tables.table import (
+    MISSING,
     Table,
     holds_fractions,
     holds_numbers,
@@ -248,7 +249,8 @@ def _holds_times(text: pl.Series) -> bool:
 
 
 def _holds_ratings(text: pl.Series) -> bool:
-    numbers = parse_numbers(text.head(10_000)).fill_null(-1)
+    text = text.head(10_000)
+    numbers = parse_numbers(text.filter(~text.str.to_lowercase().is_in(MISSING))).fill_null(-1)
     return (numbers.is_between(0, 10) & (numbers % 0.5 == 0)).all() and numbers.n_unique() > 1
 
 

@@ -62,6 +62,7 @@ def read_edge_table(spec: EdgeListSpec) -> EdgeTable:
         raise EmptyError(f"{path}: the graph is empty, it has no edges")
     table = replace(table, choices=spec.choices)
     columns = find_edge_columns(table, spec)
+    table = table.without_total(columns.source, table.column(columns.target))
     return EdgeTable(table.with_ids(columns.source, columns.target), columns, sources, targets)
 
 

@@ -39,7 +39,7 @@ def read_list_table(table: Table, named: ListColumns) -> tuple[pl.DataFrame, lis
         raise InputError(f"{table.path} has no lists")
     source = _column(table, free, named.source, _OWNER, "--source-column", is_first=True)
     assert source is not None
-    table, free = table.with_ids(source), [c for c in free if c != source]
+    table, free = table.without_total(source).with_ids(source), [c for c in free if c != source]
     (owners,), roles = table.ids(source), {source: ("person", "id", 0)}
     if owners.is_duplicated().any() or (named.rank or named.score):
         rows, order = _from_suggestions(table, free, named, roles)

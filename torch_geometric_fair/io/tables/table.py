@@ -22,6 +22,7 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "?", "unknown")
 TYPED_FILES = (".parquet", ".pq", ".jsonl", ".ndjson", ".json", ".xlsx", ".xlsm", ".xls", ".ods")
 MAX_FIELD = 131_072
 MAX_NUMBER = 1e30  # sums of these still fit a float32
+_TOTAL = r"(?i)((grand )?totals?|sum(me)?|gesamt(ergebnis)?|totale|totaal|total général):?"
 # Three zeros could be thousands.
 _FLOAT_ENDING = r"[.,](0{1,2}|0{4,})|([.,]\d+)?[eE]\+\d+"
 
@@ -186,6 +187,16 @@ class Table:
         """Without the rows that lack one, which a note counts."""
         is_named = self.cells.select(pl.all_horizontal(pl.nth(columns) != "")).to_series()
         return self.skipping(~is_named, f"have no {' or no '.join(map(self.title, columns))}")
+
+    def without_total(self, column: int, others: pl.Series | None = None) -> "Table":
+        """A spreadsheet's last row may sum the rest. A name that occurs again, here or among
+        ``others``, is somebody's."""
+        names = self.column(column)
+        if len(names) < 2 or not re.fullmatch(_TOTAL, last := names[-1]):
+            return self
+        if (names == last).sum() > 1 or (others is not None and last in others):
+            return self
+        return self.skipping(names == last, "hold a total")
 
     def skipping(self, rows: pl.Series, reason: str) -> "Table":
         if not rows.any():

@@ -23,7 +23,7 @@ _AUDITED_ROWS = 5000  # chance is that of a sample this large
 _FIRST_MULTIPLE, _LEAST_MULTIPLE, _KNEE = 1.0, 0.1, 1.5
 _PLAIN, _MOST_MULTIPLE = 0.006, 8.0  # in small samples, only more than this takes it past the knee
 _SCALE_RISES, _SCALE_FALLS = 0.2, 0.01  # how fast the scale follows what is measured
-_RATE = 0.1  # the most that the weight's logarithm changes in a step
+_RATE, _CREEP = 0.1, 0.004  # the most that the weight's logarithm rises in a step; past the knee
 # The weight rests at this score for each row, which a probe reads at an AUC of about 0.53, or for
 # few rows at this score.
 _NEGLIGIBLE, _NEGLIGIBLE_SCORE = 1e-3, 0.4
@@ -254,6 +254,8 @@ class IndependencePenalty(StatisticsModule):
         if self._multiple > _KNEE and plain:
             distance = min(distance, self.dependence / plain)
         change = _RATE * max(min(distance - 1, 0 if is_falling else 1), -1)
+        if self._multiple >= _KNEE:  # the task must have its time, and so must this weight
+            change = min(change, _CREEP)
         ceiling = _MOST_MULTIPLE if self.dependence > plain else max(self._multiple, _KNEE)
         self._multiple = min(max(self._multiple * math.exp(change), _LEAST_MULTIPLE), ceiling)
         if self._calls == 2 * _PATIENCE and self._fixed_weight is None and self.dependence > _STUCK:

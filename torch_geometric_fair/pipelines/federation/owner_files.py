@@ -52,6 +52,8 @@ def _read_graph(owner: OwnerConfig, folder: Path, seed: int) -> KnowledgeGraph:
             f"{len(graph.valid) - len(read.valid):,} triples were held out for validation and "
             f"{len(graph.test) - len(read.test):,} for the test, in place of files of your own."
         )
+        if dropped := len(read.triples) - len(graph.triples):
+            notes.append(f"{dropped:,} more were not tested, as training has their reverse.")
     notes += graph_warnings(graph)
     return replace(graph, notes=[f"{owner.name}: {note}" for note in notes])
 
