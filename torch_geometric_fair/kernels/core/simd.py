@@ -98,6 +98,20 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def add_four(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
+    """Adds the first four lanes to ``matrix[row, column : column + 4]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        four = builder.shuffle_vector(args[3], args[3], ir.VectorType(_INT, 4)([0, 1, 2, 3]))
+        address = builder.bitcast(
+            _address(context, builder, signature, args), four.type.as_pointer()
+        )
+        builder.store(builder.fadd(builder.load(address, align=4), four), address, align=4)
+
+    return (types.void(matrix, row, column, vector), emit) if _is_float_matrix(matrix) else None
+
+
+@intrinsic
 def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Asks for the cache line of ``matrix[row, column]``. Never faults, even out of range."""
 

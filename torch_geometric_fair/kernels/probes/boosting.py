@@ -3,24 +3,33 @@
 import numpy as np
 
 from torch_geometric_fair.kernels.core.jit import kernel, part
+from torch_geometric_fair.kernels.core.simd import LANES, add_four, load
 
 BINS = 63
 TREES, LEAVES, RATE = 60, 16, 0.15
+_FEATURES_AT_ONCE = 32
 _NODES = 2 * LEAVES - 1
 _LEAST_CURVATURE = np.float32(1e-3)
 
 
 @part
-def _count(bins: np.ndarray, rows: np.ndarray, terms: np.ndarray, histogram: np.ndarray) -> None:
-    """``histogram[bin, :, feature]`` sums the slopes, the curvatures and the rows."""
-    histogram.fill(0)
-    for row in rows:
-        slope, curvature = terms[row, 0], terms[row, 1]
-        for feature in range(bins.shape[1]):
-            place = bins[row, feature]
-            histogram[place, 0, feature] += slope
-            histogram[place, 1, feature] += curvature
-            histogram[place, 2, feature] += np.float32(1)
+def _count(
+    bins: np.ndarray, rows: np.ndarray, terms: np.ndarray, sums: np.ndarray, histogram: np.ndarray
+) -> None:
+    """``histogram[bin, :, feature]`` sums the slopes, the curvatures and the rows. They are first
+    summed side by side, where one instruction adds all three, for features that fit the cache."""
+    for first in range(0, bins.shape[1], _FEATURES_AT_ONCE):
+        count = min(_FEATURES_AT_ONCE, bins.shape[1] - first)
+        sums.fill(0)
+        for row in rows:
+            added, places = load(terms, row, 0), bins[row, first:]
+            for feature in range(count):
+                add_four(sums, places[feature], 4 * feature, added)
+        for place in range(BINS):
+            for term in range(3):
+                summed, kept = sums[place, term:], histogram[place, term, first:]
+                for feature in range(count):
+                    kept[feature] = summed[4 * feature]
 
 
 @part
@@ -81,7 +90,11 @@ def boost(
     Of the rows whose target is 0, a tree sees one in ``stride``. A leaf holds ``fewest`` or more.
     """
     scores = np.zeros(len(bins))
-    terms, rows = np.empty((len(targets), 2), np.float32), np.empty(len(targets), np.int64)
+    terms = np.ones((len(targets) + LANES, 4), np.float32)  # a load reads beyond its row
+    rows, sums = (
+        np.empty(len(targets), np.int64),
+        np.empty((BINS, 4 * _FEATURES_AT_ONCE), np.float32),
+    )
     histograms = np.empty((_NODES, BINS, 3, bins.shape[1]), np.float32)
     scratch = np.empty((5, bins.shape[1]), np.float32)
     gains, values = np.empty(_NODES), np.empty(_NODES)
@@ -99,7 +112,7 @@ def boost(
                 terms[row, 1] = weight * (guess * (1 - guess) if are_classes else 1.0)
                 rows[stops[0]] = row
                 stops[0] += 1
-        _count(bins, rows[: stops[0]], terms, histograms[0])
+        _count(bins, rows[: stops[0]], terms, sums, histograms[0])
 
         judged, made = 0, 1
         while True:
@@ -118,7 +131,7 @@ def boost(
             starts[made], stops[made] = start, middle
             starts[made + 1], stops[made + 1] = middle, stop
             small = made + (middle - start > stop - middle)
-            _count(bins, rows[starts[small] : stops[small]], terms, histograms[small])
+            _count(bins, rows[starts[small] : stops[small]], terms, sums, histograms[small])
             whole, counted = histograms[parent].ravel(), histograms[small].ravel()
             rest = histograms[2 * made + 1 - small].ravel()
             for place in range(len(rest)):

@@ -131,10 +131,11 @@ def _binned(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """At weighted quantiles of the first rows, so that a rare class gets its share of the bins."""
     bins, shares = np.empty(x.shape, np.uint8), np.arange(1, BINS) / BINS
     for number, column in enumerate(np.ascontiguousarray(x.T)):
-        order = np.argsort(column[: len(weights)])
+        everyone = np.argsort(column)
+        order = everyone[everyone < len(weights)]
         values, totals = column[order], np.cumsum(weights[order], dtype=float)
         edges = values[:-1][np.diff(values) > 0]
         if len(edges) >= BINS:  # else each value gets a bin
             edges = values[np.searchsorted(totals, shares * totals[-1])]
-        bins[:, number] = np.searchsorted(edges, column)
+        bins[everyone, number] = np.searchsorted(edges, column[everyone])  # quicker in order
     return bins
