@@ -77,8 +77,8 @@ def run(name: str, kind: str, mode: str, weight: float | str, seed: int) -> dict
 
 
 def main(seeds: list[int]) -> None:
-    def mean(cell: tuple[str, str, str], weight: float | str, count: int = 3) -> np.ndarray:
-        return np.mean([list(run(*cell, weight, s).values()) for s in seeds[:count]], axis=0)
+    def mean(cell: tuple[str, str, str], weight: float | str) -> np.ndarray:
+        return np.mean([list(run(*cell, weight, s).values()) for s in seeds], axis=0)
 
     def shown(figures: np.ndarray) -> str:
         return ", ".join(f"{each:.3f}".lstrip("0") for each in figures)
@@ -92,8 +92,8 @@ def main(seeds: list[int]) -> None:
     common.print_table(["AUC, trained, new", "No penalty", "Default", "Best fixed", "Weight"], rows)
     ways = ("loop", "Trainer", "long")
     cells = [(name, "GraphSAGE", "mini-batches") for name in TASKS]
-    rows = [[cell[0], *(shown(mean(cell, way, 1)) for way in ways)] for cell in cells]
-    common.print_table(["GraphSAGE in mini-batches, one seed", *ways], rows)
+    rows = [[cell[0], *(shown(mean(cell, way)) for way in ways)] for cell in cells]
+    common.print_table(["GraphSAGE in mini-batches", *ways], rows)
 
 
 if __name__ == "__main__":

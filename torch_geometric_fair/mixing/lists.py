@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
-from scipy.linalg import cho_factor, cho_solve
 
 from torch_geometric_fair.metrics.intervals import auc_with_influence
 from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
@@ -26,6 +25,7 @@ _PASSES, _SCORES, _ROUNDS, _DECOYS = 6, 15 * 10**9, 12, 7
 # As shares of the range of the candidates' scores. Shorter steps would end on ties.
 _FIRST_STEP, _STEPS = 0.1, (0.004, 0.2)
 _CHECKED, _MARGINS, _NEAR, _RETRIES = 2500, (0.02, 0.04), 0.06, 3
+_FOLDS = 6  # groups that are too alike show only to a probe that knows most people
 _STEADY = 20_000  # among so many sources, one decoy is like another
 _STRENGTH = 1.05  # offsets never quite reach the decoy, which would leave the groups too alike
 
@@ -34,9 +34,13 @@ class Plan(NamedTuple):
     depth: int = 0  # targets are withheld among this many times the length of a list
     has_offsets: bool = True
     draw: int = 0
+    share: float = 1.0  # of the withholding that would make the groups' rates equal
 
 
-_WITHHOLDING = [Plan(depth, offsets) for offsets in (False, True) for depth in (3, 4, 2)]
+_WITHHOLDING = [
+    Plan(3, False, share=0.85),  # equal rates leave the groups too alike, unless the leak is strong
+    *(Plan(depth, offsets) for offsets in (False, True) for depth in (3, 4, 2)),
+]
 
 
 class Balance(NamedTuple):
@@ -74,7 +78,7 @@ class Balancer:
 
     def fitted(self, plan: Plan) -> Balance:
         secret = self.secret.part(f"draw {plan.draw}")
-        withheld = self._withheld(plan.depth * self.k, secret)
+        withheld = self._withheld(plan.depth * self.k, plan.share, secret)
         offsets = self._offsets(self.seen + withheld, secret) if plan.has_offsets else None
         return Balance(offsets, withheld)
 
@@ -104,7 +108,7 @@ class Balancer:
             aucs.append(_readable(targets, groups[sample]))
         return max(aucs), plan, balance
 
-    def _withheld(self, depth: int, secret: Secret) -> Pairs:
+    def _withheld(self, depth: int, share: float, secret: Secret) -> Pairs:
         """Of the sources that rank a target this high, the same share then lacks it in each group.
         No list is cut short for it."""
         if not depth:
@@ -121,7 +125,8 @@ class Balancer:
             found = np.bincount(cells[sources] * shape[2] + among, minlength=np.prod(shape))
             counts.append(found.reshape(shape))
         rates = counts[0] / (counts[0] + counts[1] + 1)
-        chances = ((rates.max(axis=1, keepdims=True) - rates) / (1 - rates)).reshape(-1, shape[2])
+        chances = share * (rates.max(axis=1, keepdims=True) - rates) / (1 - rates)
+        chances = chances.reshape(-1, shape[2])
         is_withheld = secret.generator("withheld").random(targets.shape)
         is_withheld = (is_withheld < chances[cells[:, None], targets]) & (targets >= 0)
         spare = (self.allowed.sum() - np.diff(self.seen.indptr) - self.k)[:, None]
@@ -143,7 +148,7 @@ class Balancer:
 
 
 def _readable(targets: np.ndarray, groups: np.ndarray) -> float:
-    """By kernel ridge regressions in three folds, for the group furthest beyond luck."""
+    """By kernel ridge regressions in folds, for the group furthest beyond luck."""
     present, sizes = np.unique(groups, return_counts=True)
     if len(present) < 2:
         return 0.5
@@ -157,13 +162,14 @@ def _readable(targets: np.ndarray, groups: np.ndarray) -> float:
 
     members, aucs = groups[:, None] == present, []
     centred = members - members.mean(axis=0)
+    # Three ways to cut, since one is too noisy to choose by. Each fold has its share of each group.
+    ranks = np.argsort(groups, kind="stable").argsort()
+    folds = [rows for run in (1, 3, 9) for rows in geometry.members(ranks // run % _FOLDS)]
     for kernel in (overlap(worths**0.25), overlap(worths) ** 3):
-        scores = np.zeros(centred.shape)
-        for run in (1, 3, 9):  # three ways to cut, since one is too noisy to choose by
-            for fold in (np.arange(len(groups)) // run % 3 == number for number in range(3)):
-                ridged = kernel[~fold][:, ~fold] + np.eye((~fold).sum(), dtype=np.float32)
-                learned = (centred[~fold] - centred[~fold].mean(axis=0)).astype(np.float32)
-                scores[fold] += kernel[fold][:, ~fold] @ cho_solve(cho_factor(ridged), learned)
+        inverse = np.linalg.inv(kernel + np.eye(len(kernel), dtype=np.float32))
+        weights, scores = inverse @ centred, np.zeros(centred.shape)
+        for fold in folds:  # what a fit without the fold gives it
+            scores[fold] += centred[fold] - np.linalg.solve(inverse[fold][:, fold], weights[fold])
         aucs.append(
             [auc_with_influence(*each)[0] for each in zip(scores.T, members.T, strict=True)]
         )

@@ -181,6 +181,29 @@ def test_a_long_training_does_not_raise_the_weight():
     assert trained_weight(loss, steps=150) == pytest.approx(trained_weight(loss, steps=50))
 
 
+def test_on_many_nodes_the_weight_does_not_shoot_up_before_the_model_can_answer():
+    def weight(steps):
+        torch.manual_seed(0)
+        group = torch.arange(1000) % 2
+        z = torch.nn.Parameter(torch.randn(1000, 4) + 0.2 * group[:, None])
+        penalty = IndependencePenalty(group, sample_size=400)
+        for _ in range(steps):
+            out = z * 1
+            (out.sum() + penalty(out)).backward()
+        return penalty.weight
+
+    assert 0.9 < weight(50) / weight(10) < 1.6
+
+
+def test_the_weight_stays_while_the_task_is_being_learned():
+    def fading(z, x):
+        return (0.6 + 0.4 * (next(steps) < 50)) * (z - x).square().mean()
+
+    steps = iter(range(150))
+    steady = trained_weight(lambda z, x: (z - x).square().mean(), steps=50)
+    assert trained_weight(fading, steps=150) == pytest.approx(steady)
+
+
 @pytest.mark.parametrize("scale", [1e-20, 1e20])
 def test_the_scale_of_the_vectors_does_not_matter(scale):
     x = spread_apart()

@@ -23,7 +23,9 @@ _AUDITED_ROWS = 5000  # chance is that of a sample this large
 _FIRST_MULTIPLE, _LEAST_MULTIPLE, _KNEE = 1.0, 0.1, 1.5
 _PLAIN, _MOST_MULTIPLE = 0.006, 8.0  # in small samples, only more than this takes it past the knee
 _SCALE_RISES, _SCALE_FALLS = 0.2, 0.01  # how fast the scale follows what is measured
-_RATE, _CREEP = 0.1, 0.004  # the most that the weight's logarithm rises in a step; past the knee
+_SLACK = 2.0  # the scale may stay this many times as high
+_RATE = 0.1  # the most that the weight's logarithm changes in a step
+_STRONG = 0.12  # a dependence for which it rises at that rate even past the knee
 # The weight rests at this score for each row, which a probe reads at an AUC of about 0.53, or for
 # few rows at this score.
 _NEGLIGIBLE, _NEGLIGIBLE_SCORE = 1e-3, 0.4
@@ -186,7 +188,9 @@ class IndependencePenalty(StatisticsModule):
 
     def _follow(self, scale: float) -> None:
         """The task's scale is what its loss would change by if every row moved by the spread."""
-        rate = _SCALE_RISES if scale > self._scale else _SCALE_FALLS
+        rate = _SCALE_RISES
+        if scale < self._scale:  # a task that is nearly learned must not let the attribute back in
+            scale, rate = min(_SLACK * scale, self._scale), _SCALE_FALLS
         self._scale += (rate if self._scale else 1) * (scale - self._scale)
 
     def _sample(self, z: Tensor, n_id: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -254,8 +258,8 @@ class IndependencePenalty(StatisticsModule):
         if self._multiple > _KNEE and plain:
             distance = min(distance, self.dependence / plain)
         change = _RATE * max(min(distance - 1, 0 if is_falling else 1), -1)
-        if self._multiple >= _KNEE:  # the task must have its time, and so must this weight
-            change = min(change, _CREEP)
+        if self._multiple >= _KNEE and plain:  # a weak remainder is worth no haste
+            change = min(change, _RATE * (self.dependence / _STRONG) ** 2)
         ceiling = _MOST_MULTIPLE if self.dependence > plain else max(self._multiple, _KNEE)
         self._multiple = min(max(self._multiple * math.exp(change), _LEAST_MULTIPLE), ceiling)
         if self._calls == 2 * _PATIENCE and self._fixed_weight is None and self.dependence > _STUCK:
