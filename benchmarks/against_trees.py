@@ -10,6 +10,8 @@ import sys
 import time
 import warnings
 from collections import defaultdict
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -59,6 +61,17 @@ def reduction(x, y, groups, train, bound: float, seed: int):
     return scores, model.predict(x, random_state=seed)
 
 
+def at_gap(gap: float, model, apply, measure) -> list[float]:
+    """The figures on our trade-off curve, which scaling the trees' shifts traces, at a peer's gap."""
+    curve = []
+    for share in (0, 0.25, 0.5, 0.65, 0.8, 1):
+        weights = model.weights | {"shifts": share * model.weights["shifts"]}
+        scores = apply(from_=replace(model, weights=weights)).predictions["score"].to_numpy()
+        curve.append(measure(scores, scores >= 0.5))
+    curve = np.array(sorted(curve, key=lambda each: each[2]), float)
+    return [np.interp(gap, curve[:, 2], column) for column in curve.T]
+
+
 def run(name: str, seed: int) -> dict[str, list[float]]:
     nodes, edges, label, attribute = DATA[name]
     folder, start = common.data_folder() / name, time.process_time()
@@ -91,7 +104,14 @@ def run(name: str, seed: int) -> dict[str, list[float]]:
         name, seed, method, methods[method]["setting"], f"{seconds:.0f} s", result.report, sep="\n"
     )
     is_small = none["statistical_parity"] <= max(none["chance"]["statistical_parity"]["high"], 0.02)
-    return {
+    apply = partial(
+        pipelines.classify, edges and folder / edges, nodes=folder / nodes, row_ids=True
+    )
+    matched = {}
+    if name == "bail":  # where the peer stops far from parity
+        found = at_gap(on(test, *peer)[2], result.model, apply, partial(on, test))
+        matched["classify, at that gap"] = found
+    return matched | {
         "Boosted trees": on(test, plain, plain >= 0.5),
         "ExponentiatedGradient": on(test, *peer),
         "--method none": [

@@ -35,7 +35,7 @@ def test_leakage_that_a_projection_leaves_is_the_headline(tmp_path):
     report = audit_embeddings(spread, GROUP)
     assert first_attribute(report)[1]["linear"]["auc"]["value"] < 0.55
     assert report.strongest_probe_auc > 0.9
-    assert report.verdict.startswith("Linear leakage is gone, but a probe can still read")
+    assert report.verdict.startswith("These embeddings still reveal")
 
 
 def test_noise_is_not_found_and_the_majority_is_shown():

@@ -142,7 +142,7 @@ def test_a_kept_mean_is_no_linear_leakage(eraser):
         leace.update(x, group)
         after = leace(x)
     report = audit_embeddings(after, group, before=x)
-    assert report.verdict.startswith("Linear leakage is gone, but")
+    assert report.verdict.startswith("These embeddings still reveal")
     (row,) = (line for line in str(report).splitlines()[1:] if line.startswith("Linear leakage"))
     assert float(row.split()[-2]) > 0.1
     assert float(row.split()[-1]) == 0

@@ -156,7 +156,7 @@ def test_political_blogs(run, data_folder):
     assert before[0]["accuracy"]["value"] >= 0.93
     assert after[0]["accuracy"]["value"] <= 0.55
     assert report["leakage"]["strongest_probe_auc"] > 0.85
-    assert report["verdict"].startswith("Linear leakage is gone, but")
+    assert report["verdict"].startswith("These embeddings still reveal")
 
 
 @pytest.mark.long

@@ -59,7 +59,7 @@ def test_without_matching_the_audit_leaves_out_the_validation_rows(run, x):
 def test_leace_and_then_the_audit_as_a_gate(run, x, capsys):
     report = run("filter", *INPUT, "--method", "leace")
     assert relative_leakage(exported()[:800], one_hot(SEX[:800]) - 0.5) < 1e-6
-    assert report["verdict"].startswith("Linear leakage is gone, but")
+    assert report["verdict"].startswith("These embeddings still reveal")
     assert isinstance(removal.load("out/filter.safetensors"), removal.LEACE)
     torch.testing.assert_close(exported(), FANFilter.load("out/filter.safetensors")(x))
 

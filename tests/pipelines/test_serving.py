@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import cosine_similarity
 
 from torch_geometric_fair import load, pipelines
+from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map
 from torch_geometric_fair.pipelines.recommendation import choice
 from torch_geometric_fair.utils.errors import InputError
@@ -95,6 +96,22 @@ def test_a_newcomers_vector_is_filtered_and_what_serves_it_is_private(plain, cle
         load(tmp_path).recommend_for([1])
     with pytest.raises(InputError, match="file beside it"):
         pipelines.recommend(EDGES, from_=tmp_path)
+
+
+def test_where_no_filter_hides_a_niche_newcomers_keep_their_broad_taste():
+    """The attribute is which of eight niches a user likes, beside a genre."""
+    users = np.arange(1200)
+    user, film = np.meshgrid(users, np.arange(120, 168), indexing="ij")
+    likes = (user // 4 % 8 == film % 8) & (np.random.default_rng(0).random(user.shape) < 0.5)
+    edges = pl.concat([ratings(users), pl.DataFrame({"user": user[likes], "film": film[likes]})])
+    nodes = pl.DataFrame({"id": users, "sex": np.array(["F", "M"])[users // 4 % 2]})
+    options = QUICK | {"dim": 13, "debias": "provable", "holdout": 0}
+    result = pipelines.recommend(edges, nodes=nodes, sensitive="sex", **options)
+    assert "of 12 axes" in result.report.verdict
+    histories = edges.group_by("user").agg("film").sort("user")["film"]
+    z = torch.stack([result.model.vector_for(films) for films in histories])
+    assert audit_embeddings(z, users // 4 % 2).strongest_probe_auc < 0.67
+    assert genres(result.model.recommend_for([2, 6, 10, 14, 18], k=10)) == {2}
 
 
 def test_similar_items_are_the_highest_cosines(plain):

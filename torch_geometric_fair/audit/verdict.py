@@ -70,7 +70,7 @@ def headline(study: Study, before: Study | None = None) -> list[str]:
         opening += f", {'and' if is_slight else 'though'} far less than before the removal"
     erased = [each for each in worst if each.is_linearly_erased]
     if erased == worst:
-        opening = f"Linear leakage is gone, but a probe can still read {names}"
+        opening = f"These embeddings still reveal {names}: only its simplest trace is gone"
     sizes = [_size_of_leak(each, len(worst) > 1) for each in worst]
     return [f"{opening}.", *sizes, *[_EXACT] * any(each.below_chance for each in erased)]
 

@@ -59,7 +59,7 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     newcomers = Newcomers([tested, final], lists.edges, trainer.free.width, seed)
     if removes:
         padded = [each.padded(data.shape[0]) for each in ratings.nodes.attributes]
-        newcomers.fit_filter(padded, settings.debias == "monet", fitter)
+        newcomers.fit_filter(padded, settings.debias == "monet", settings.max_auc, fitter)
     model = _model(data, final, lists.auditor.seen)
     model = replace(
         model, fold_in=newcomers.fold_in, filter=newcomers.filter, recipe=trainer.recipe

@@ -16,6 +16,7 @@ from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.metrics.links.list_leakage import read_from_lists
 from torch_geometric_fair.metrics.links.list_metrics import source_scores
 from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.mixing import geometry
 from torch_geometric_fair.mixing.check import Check
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map, summaries
 from torch_geometric_fair.nn.fairness.fan_filter import FANFilter, affine_weights, filter_from
@@ -28,7 +29,8 @@ from torch_geometric_fair.utils.pairs import Pairs, row_lengths
 
 _HELD_SHARE, _MOST_HELD, _MOST_FITTED = 0.25, 2500, 20_000
 _PEOPLE_PER_EPOCH = 500  # with fewer, FAN has too little to learn from, and LEACE comes first
-_MOST_CHECKED, _PLAIN_LEAK, _FEWEST_EPOCHS, _STRONG = 400, 0.75, 3, 0.1
+_MOST_CHECKED, _FEWEST_EPOCHS, _STRONG = 2000, 3, 0.1
+_LIMIT = 0.65  # without the attribute, no filter comes as near to chance as the removal
 
 
 @dataclass
@@ -40,12 +42,12 @@ class Newcomers:
     width: int  # of the learned channels
     seed: int
     filter: FANFilter | None = None
-    _has_given_up: bool = False
 
     def __post_init__(self) -> None:
         rows = np.flatnonzero(self.versions[0].linked_sources)
         rows = np.random.default_rng([self.seed, 2]).permutation(rows)
         count = min(int(_HELD_SHARE * len(rows)), _MOST_HELD)
+        self._axes = self.width  # in which newcomers' vectors vary
         self._held, self._fitted = rows[:count], rows[count:][:_MOST_FITTED]
         self._maps = [
             fitted_map(self._inputs(n, self._fitted), each.sources[self._fitted, : self.width])
@@ -56,27 +58,36 @@ class Newcomers:
     def fold_in(self) -> torch.Tensor:
         return torch.from_numpy(self._maps[-1])
 
-    def fit_filter(self, attributes: list[Attribute], is_linear: bool, fitter: Fitter) -> None:
-        """``attributes`` have a row for each id. Where the removal's probes read a filter's output
-        plainly, a stronger one is tried. Failing that, every newcomer gets the same vector."""
-        x = torch.from_numpy(self._inputs(-1, self._fitted) @ self._maps[-1])
+    def fit_filter(
+        self, attributes: list[Attribute], is_linear: bool, max_auc: float | None, fitter: Fitter
+    ) -> None:
+        """``attributes`` have a row for each id. Where the removal's probes read a filter's output,
+        a stronger one is tried. A filter keeps clusters apart, so after that the vectors lose
+        ever more of their axes. With none left, every newcomer gets the same vector."""
+        inputs, maps = self._inputs(-1, self._fitted), self._maps
         known = [each.select(self._fitted) for each in attributes]
         epochs = min(int(any_known(known).sum()) // _PEOPLE_PER_EPOCH, EPOCHS)
         fan = partial(FAN, seed=self.seed, progress=fitter.progress, device=fitter.device)
-        removers: list[FAN | LEACE] = [fan(epochs=epochs) if epochs and not is_linear else LEACE()]
-        removers.append(fan(epochs=max(epochs, _FEWEST_EPOCHS), reconstruction_weight=_STRONG))
-        is_checked = torch.arange(len(x)) < min(len(x) // 4, _MOST_CHECKED)
+        tries: list[tuple[FAN | LEACE, int]] = [
+            (fan(epochs=epochs) if epochs and not is_linear else LEACE(), self.width),
+            (fan(epochs=max(epochs, _FEWEST_EPOCHS), reconstruction_weight=_STRONG), self.width),
+            *((LEACE(), self.width >> times) for times in range(1, self.width.bit_length() - 1)),
+        ]
+        is_checked = torch.arange(len(inputs)) < min(len(inputs) // 5, _MOST_CHECKED)
         taught, checked = ([a.select(rows) for a in known] for rows in (~is_checked, is_checked))
-        for remover in removers:
+        for remover, self._axes in tries:
+            self._maps = _on_leading_axes(maps, inputs @ maps[-1], self._axes)
+            x = torch.from_numpy(inputs @ self._maps[-1])
             with (
                 suppress(InputError),
                 warnings.catch_warnings(action="ignore", category=RemovalWarning),
             ):
                 self.filter = _as_filter(remover.fit(x[~is_checked], taught))
                 check = Check(checked, np.random.default_rng(self.seed))
-                if is_linear or check(self.filter(x[is_checked]).numpy()).excess(_PLAIN_LEAK) <= 0:
+                found = check(self.filter(x[is_checked]).numpy())
+                if is_linear or found.excess(max(_LIMIT, max_auc or 0)) <= 0:
                     return
-        self.filter, self._has_given_up = None, True
+        self.filter, self._axes = None, 0
         for each, vectors in zip(self._maps, self.versions, strict=True):
             each[:-1], each[-1] = 0, vectors.newcomer[: self.width]
 
@@ -111,8 +122,11 @@ class Newcomers:
             if values := [auc.value for auc in aucs.values() if auc]:
                 found.append(f"a probe on the lists has AUC {max(values):.2f}")
         sentence = f"For new people, who are served from their history, {'; '.join(found)}."
-        if self._has_given_up:
-            sentence += " No filter could clean their vectors, so they get what is popular."
+        if self._axes < self.width:
+            kept = (
+                f"keep {self._axes} of {self.width} axes" if self._axes else "get what is popular"
+            )
+            sentence += f" No filter could clean their vectors, so they {kept}."
         note = (
             f"{len(self._held):,} users stand for new people. Their edges trained the items, "
             "but not the map or the filter that serve them."
@@ -147,6 +161,17 @@ def reading(study: Study) -> str:
     found = {"leaks": "the attribute can be read", "not found": "no probe reads the attribute"}
     text = found.get(study.finding or "", "the probes cannot tell whether the attribute is gone")
     return text + ("" if auc is None else f" (AUC {auc:.2f})")
+
+
+def _on_leading_axes(maps: list[np.ndarray], x: np.ndarray, count: int) -> list[np.ndarray]:
+    """The maps, each followed by the projection onto so many principal axes of ``x``."""
+    if count == x.shape[1]:
+        return maps
+    kept, mean = geometry.axes(x)[1][:, :count], x.mean(axis=0)
+    projected = [each @ kept @ kept.T for each in maps]
+    for each in projected:
+        each[-1] += mean - mean @ kept @ kept.T
+    return projected
 
 
 def _as_filter(remover: FAN | LEACE) -> FANFilter:
