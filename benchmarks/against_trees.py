@@ -62,7 +62,7 @@ def reduction(x, y, groups, train, bound: float, seed: int):
 
 
 def at_gap(gap: float, model, apply, measure) -> list[float]:
-    """The figures on our trade-off curve, which scaling the trees' shifts traces, at a peer's gap."""
+    """Our figures at a peer's gap, on the curve that scaling the trees' shifts traces."""
     curve = []
     for share in (0, 0.25, 0.5, 0.65, 0.8, 1):
         weights = model.weights | {"shifts": share * model.weights["shifts"]}

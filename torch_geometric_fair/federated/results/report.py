@@ -122,5 +122,5 @@ def _outcome(result: OwnerResult) -> str:
     if gain is None:
         return "has no test triples to measure a gain on"
     if gain.low <= 0 <= gain.high:
-        return "scores about as it would have alone"
-    return f"{'gained' if gain.value > 0 else 'lost'} {abs(gain.value):.3f} in test MRR"
+        return "predicts its facts about as well as it would have alone"
+    return f"predicts its facts {'better' if gain.value > 0 else 'worse'} than it would have alone"
