@@ -25,7 +25,7 @@ JOBS = {
     "deepwalk": f"embed {PEOPLE} --dim 256 --model deepwalk --walks-per-node 1 --walk-length 5",
     "kge": "kge triples.tsv --dim 512 --epochs 2 --max-ranked 100",
     "recommend": f"recommend {PEOPLE} --debias none --epochs 1",
-    "classify": f"classify {PEOPLE} --label label --method penalty",
+    "classify": f"classify {PEOPLE} --label label",
 }
 
 

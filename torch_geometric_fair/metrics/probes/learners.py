@@ -106,7 +106,7 @@ def trees(lesson: Lesson, x: np.ndarray) -> np.ndarray:
         if columns > 1:
             sides = targets.astype(int)
             weights = (weights * rows / 2 / np.bincount(sides, weights)[sides]).astype(np.float32)
-            stride = max(1, (rows - int(sides.sum())) // max(2 * int(sides.sum()), 400))
+            stride = max(1, (rows - int(sides.sum())) // max(6 * int(sides.sum()), 400))
         fewest = int(np.clip(rows // 20, 2, 20))
         scores[:, column] = boost(bins, targets, weights, lesson.are_classes, fewest, stride)[rows:]
     return scores

@@ -29,7 +29,7 @@ from torch_geometric_fair.utils.pairs import Pairs, row_lengths
 
 _HELD_SHARE, _MOST_HELD, _MOST_FITTED = 0.25, 2500, 20_000
 _PEOPLE_PER_EPOCH = 500  # with fewer, FAN has too little to learn from, and LEACE comes first
-_MOST_CHECKED, _FEWEST_EPOCHS, _STRONG = 2000, 3, 0.1
+_CHECKED, _FEWEST_EPOCHS, _STRONG = (600, 2000), 3, 0.1
 _LIMIT = 0.65  # without the attribute, no filter comes as near to chance as the removal
 
 
@@ -73,7 +73,8 @@ class Newcomers:
             (fan(epochs=max(epochs, _FEWEST_EPOCHS), reconstruction_weight=_STRONG), self.width),
             *((LEACE(), self.width >> times) for times in range(1, self.width.bit_length() - 1)),
         ]
-        is_checked = torch.arange(len(inputs)) < min(len(inputs) // 5, _MOST_CHECKED)
+        count = min(int(np.clip(len(inputs) // 5, *_CHECKED)), len(inputs) // 2)
+        is_checked = torch.arange(len(inputs)) < count
         taught, checked = ([a.select(rows) for a in known] for rows in (~is_checked, is_checked))
         for remover, self._axes in tries:
             self._maps = _on_leading_axes(maps, inputs @ maps[-1], self._axes)
@@ -86,6 +87,8 @@ class Newcomers:
                 check = Check(checked, np.random.default_rng(self.seed))
                 found = check(self.filter(x[is_checked]).numpy())
                 if is_linear or found.excess(max(_LIMIT, max_auc or 0)) <= 0:
+                    if isinstance(remover, LEACE):  # it is quick, and needs every row
+                        self.filter = _as_filter(remover.fit(x, known))
                     return
         self.filter, self._axes = None, 0
         for each, vectors in zip(self._maps, self.versions, strict=True):
