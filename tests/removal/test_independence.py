@@ -115,3 +115,15 @@ def test_people_whose_attribute_is_unknown_move_little_beyond_the_direction_that
     clean = removal.Independence().fit_transform(x, group.where(~is_blank, -1))
     assert audit_embeddings(clean[is_blank], group[is_blank]).strongest_probe_auc < 0.6
     assert (clean - x)[is_blank, 1:].square().mean() < 0.05
+
+
+def test_unknown_people_whom_mixing_leaves_readable_are_dealt_by_the_guess(monkeypatch):
+    group, is_blank = torch.arange(2000) % 2, torch.arange(2000) % 5 < 2
+    x = torch.randn(2000, 4)
+    x[:, 0] += 0.6 * group  # too little to look hopeless at first
+    mix = remove.mixed
+    monkeypatch.setattr(remove, "mixed", lambda *a: (a[0], None) if len(a) == 7 else mix(*a))
+    clean = removal.Independence().fit_transform(x, group.where(~is_blank, -1))
+    before, after = (audit_embeddings(z[is_blank], group[is_blank]) for z in (x, clean))
+    assert after.strongest_probe_auc < 0.59 < 0.63 < before.strongest_probe_auc
+    assert clean[is_blank].std() == pytest.approx(x.std(), rel=0.1)

@@ -25,7 +25,7 @@ from torch_geometric_fair.utils.errors import DivergenceError, RemovalWarning
 from torch_geometric_fair.utils.stages import announce
 
 _PADDING, _GUESSES, _GUESS_ROUNDS, _GUESS_MARGIN = 4000, 3, 2, 0.03
-_HOPELESS = 0.1  # beyond the limit, after the first guess
+_HOPELESS = 0.1  # so far beyond the limit, further guesses are not tried
 _BLUNTEST = 0.63  # a check that could miss more than this vouches for nothing
 
 
@@ -132,31 +132,40 @@ class Removal:
 
     def _unknown_rows(self, z: np.ndarray, attribute: Attribute, secret: Secret) -> np.ndarray:
         """Some known rows go along, as if they were unknown. They make up the numbers, show what
-        is left, and teach the next guess."""
+        is left, and teach the next guess. Where mixing fails, all are dealt by the first guess."""
         generator, known = secret.generator("unknown"), attribute.known.numpy()
         blank = np.flatnonzero(~known)
         pool = np.append(blank, generator.permutation(np.flatnonzero(known))[:_PADDING])
         guessed, own = guess(z, attribute, generator).select(pool), attribute.select(pool)
-        z, padding = z[pool], slice(len(blank), None)
-        check = Check([own.select(padding)], generator)
-        for number in range(min(_GUESSES, self.rounds)):
+        start, cells, padding = z[pool], joint_classes([guessed]), slice(len(blank), None)
+        z, check, guesses = (
+            start,
+            Check([own.select(padding)], generator),
+            min(_GUESSES, self.rounds),
+        )
+        is_dealt = False
+        for number in range(guesses + 1):
             score = None if guessed.categorical else calibrated(guessed, own)
             if np.ptp(guessed.values.numpy() if score is None else score.round()) == 0:
                 break
-            draw = secret.part(f"guess {number}")
+            draw, told = secret.part(f"guess {number}"), [guessed if score is None else own]
             with warnings.catch_warnings(action="ignore", category=RemovalWarning):
-                told = [guessed if score is None else own]
-                moved, _ = mixed(z, told, draw, self.limit, _GUESS_ROUNDS, True, score)
-            if not number and check(moved[padding]).excess(self.limit + _HOPELESS) > 0:
-                cells = joint_classes([guessed])
-                moved, mean = dealt_out(Wishes(z, cells), cells, draw), z.mean(axis=0)
-                # Positions lie near the centre, where a few rows would be everyone's neighbours.
-                moved = mean + (moved - mean) * (z - mean).std() / (moved - mean).std()
-            z = moved
-            if check(z[padding]).excess(self.limit - _GUESS_MARGIN) <= 0:
+                z, _ = mixed(z, told, draw, self.limit, _GUESS_ROUNDS, True, score)
+            found, guesses = check(z[padding]), guesses - 1
+            allowed = self.limit + _HOPELESS if guesses else self.limit - _GUESS_MARGIN
+            if not is_dealt and found.excess(allowed) > 0:
+                z, is_dealt, guesses = _dealt_at_scale(start, cells, draw), True, max(guesses, 1)
+                found = check(z[padding])
+            if not guesses or found.excess(self.limit - _GUESS_MARGIN) <= 0:
                 break
             guessed = guess(z, own, generator)
         return z[: len(blank)]
+
+
+def _dealt_at_scale(z: np.ndarray, cells: np.ndarray, secret: Secret) -> np.ndarray:
+    """Positions lie near the centre, where a few rows would be everyone's neighbours."""
+    dealt, mean = dealt_out(Wishes(z, cells), cells, secret), z.mean(axis=0)
+    return mean + (dealt - mean) * (z - mean).std() / (dealt - mean).std()
 
 
 def classes_and_cells(
