@@ -126,4 +126,4 @@ def test_unknown_people_whom_mixing_leaves_readable_are_dealt_by_the_guess(monke
     clean = removal.Independence().fit_transform(x, group.where(~is_blank, -1))
     before, after = (audit_embeddings(z[is_blank], group[is_blank]) for z in (x, clean))
     assert after.strongest_probe_auc < 0.59 < 0.63 < before.strongest_probe_auc
-    assert clean[is_blank].std() == pytest.approx(x.std(), rel=0.1)
+    torch.testing.assert_close(clean[is_blank].std(), x.std(), rtol=0.1, atol=0)

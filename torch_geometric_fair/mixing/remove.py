@@ -26,6 +26,7 @@ from torch_geometric_fair.utils.stages import announce
 
 _PADDING, _GUESSES, _GUESS_ROUNDS, _GUESS_MARGIN = 4000, 3, 2, 0.03
 _HOPELESS = 0.1  # so far beyond the limit, further guesses are not tried
+_LOCAL = "neighbours", "features", "channels", "trees"
 _BLUNTEST = 0.63  # a check that could miss more than this vouches for nothing
 
 
@@ -138,12 +139,8 @@ class Removal:
         pool = np.append(blank, generator.permutation(np.flatnonzero(known))[:_PADDING])
         guessed, own = guess(z, attribute, generator).select(pool), attribute.select(pool)
         start, cells, padding = z[pool], joint_classes([guessed]), slice(len(blank), None)
-        z, check, guesses = (
-            start,
-            Check([own.select(padding)], generator),
-            min(_GUESSES, self.rounds),
-        )
-        is_dealt = False
+        check, guesses = Check([own.select(padding)], generator), min(_GUESSES, self.rounds)
+        z, is_dealt, goal = start, False, self.limit - _GUESS_MARGIN
         for number in range(guesses + 1):
             score = None if guessed.categorical else calibrated(guessed, own)
             if np.ptp(guessed.values.numpy() if score is None else score.round()) == 0:
@@ -152,11 +149,13 @@ class Removal:
             with warnings.catch_warnings(action="ignore", category=RemovalWarning):
                 z, _ = mixed(z, told, draw, self.limit, _GUESS_ROUNDS, True, score)
             found, guesses = check(z[padding]), guesses - 1
-            allowed = self.limit + _HOPELESS if guesses else self.limit - _GUESS_MARGIN
-            if not is_dealt and found.excess(allowed) > 0:
+            has_failed = found.excess(self.limit + _HOPELESS) > 0
+            # Having taught the guess, the known rows mirror each other more than the rest do.
+            has_failed |= not guesses and found.unreversed.excess(goal, _LOCAL) > 0
+            if has_failed and not is_dealt:
                 z, is_dealt, guesses = _dealt_at_scale(start, cells, draw), True, max(guesses, 1)
                 found = check(z[padding])
-            if not guesses or found.excess(self.limit - _GUESS_MARGIN) <= 0:
+            if not guesses or found.excess(goal) <= 0:
                 break
             guessed = guess(z, own, generator)
         return z[: len(blank)]

@@ -41,7 +41,7 @@ from torch_geometric_fair.utils.memory import check_memory
 from torch_geometric_fair.utils.pairs import as_pairs
 
 _STRUCTURE_DIM = 32
-_BYTES_PER_NODE, _BYTES_PER_EDGE, _BYTES_PER_INPUT = 2500, 55, 40
+_BYTES_PER_NODE, _BYTES_PER_EDGE, _BYTES_PER_INPUT = 4000, 55, 40
 
 
 def classify(people: People, settings: ClassifySettings, fitter: Fitter) -> Result:
