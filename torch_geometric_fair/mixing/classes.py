@@ -38,7 +38,8 @@ def cells_of(
         if not known.all():
             scores, sizes = guessed.values.numpy(), np.bincount(own[known])
             cuts = np.quantile(scores, sizes.cumsum()[:-1] / sizes.sum())
-            likeliest = np.searchsorted(attribute.distinct if guessed.categorical else cuts, scores)
+            cuts = attribute.distinct.numpy() if guessed.categorical else cuts
+            likeliest = np.searchsorted(cuts, scores)
             classes[-1][~known] = likeliest[~known]
             bins = int(np.clip((~known).sum() // _ROWS_PER_BIN, 2, _MOST_BINS))
             own[~known] = len(sizes) + classes_of(guessed.select(~known), bins)

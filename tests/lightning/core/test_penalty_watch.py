@@ -45,7 +45,8 @@ def test_a_module_logs_the_weight_and_a_probe_on_nodes_that_the_penalty_never_sa
                 model, "group", lr=0.03, independence=penalty, encoder=encoder
             )
             feed = lightning.NodeClassifierDataModule(data)
-        fitting = trainer(60, check_val_every_n_epoch=60)
+        steps = 100 if weight is None else 60  # the least that the docs ask for
+        fitting = trainer(steps, check_val_every_n_epoch=steps)
         fitting.fit(module, feed)
         assert 1100 < len(seen) <= 1350
         found.append({name: float(each) for name, each in fitting.callback_metrics.items()})

@@ -44,7 +44,7 @@ def test_several_attributes_with_a_number():
 
 @settings(max_examples=8)
 @given(st.integers(0, 1000), st.integers(8, 120), st.integers(1, 5))
-@pytest.mark.filterwarnings("ignore:.*too small to match")
+@pytest.mark.filterwarnings("ignore:.*too small to match", "ignore:.*too few people to check")
 def test_awkward_input_stays_finite_and_repeats(seed, rows, channels):
     torch.manual_seed(seed)
     x = torch.cat([torch.randn(rows, channels).round(), torch.ones(rows, 1)], dim=1).double()
