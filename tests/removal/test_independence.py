@@ -1,11 +1,10 @@
-import numpy as np
 import pytest
 import torch
 
 from torch_geometric_fair import removal
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.metadata.attributes import as_attributes
-from torch_geometric_fair.mixing import geometry, nonlinear, remove
+from torch_geometric_fair.mixing import geometry, nonlinear
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.utils.errors import RemovalWarning
 
@@ -97,33 +96,3 @@ def test_a_group_of_fewer_rows_than_channels_in_a_subspace_of_its_own():
     clean, _ = Removal()(x, as_attributes(group))
     before, after = (audit_embeddings(z, group).to_dict()["leakage"] for z in (x, clean))
     assert before["finding"] == "leaks" != after["finding"]
-
-
-def test_a_guess_that_tells_nothing_moves_no_unknown_person(monkeypatch):
-    group, is_blank = torch.arange(1000) % 2, torch.arange(1000) % 7 == 0
-    x = torch.randn(1000, 4) + 2 * group[:, None]
-    flat = 0.1 + 1e-13 * np.random.default_rng(0).random(1000)
-    monkeypatch.setattr(remove, "calibrated", lambda *_: flat)
-    clean = removal.Independence().fit_transform(x, group.where(~is_blank, -1))
-    torch.testing.assert_close(clean[is_blank], x[is_blank])
-
-
-def test_people_whose_attribute_is_unknown_move_little_beyond_the_direction_that_tells():
-    group, is_blank = (torch.arange(3000) % 10 < 3).long(), torch.arange(3000) % 7 < 3
-    x = torch.randn(3000, 24)
-    x[:, 0] += 1.5 * group
-    clean = removal.Independence().fit_transform(x, group.where(~is_blank, -1))
-    assert audit_embeddings(clean[is_blank], group[is_blank]).strongest_probe_auc < 0.6
-    assert (clean - x)[is_blank, 1:].square().mean() < 0.05
-
-
-def test_unknown_people_whom_mixing_leaves_readable_are_dealt_by_the_guess(monkeypatch):
-    group, is_blank = torch.arange(2000) % 2, torch.arange(2000) % 5 < 2
-    x = torch.randn(2000, 4)
-    x[:, 0] += 0.6 * group  # too little to look hopeless at first
-    mix = remove.mixed
-    monkeypatch.setattr(remove, "mixed", lambda *a: (a[0], None) if len(a) == 7 else mix(*a))
-    clean = removal.Independence().fit_transform(x, group.where(~is_blank, -1))
-    before, after = (audit_embeddings(z[is_blank], group[is_blank]) for z in (x, clean))
-    assert after.strongest_probe_auc < 0.59 < 0.63 < before.strongest_probe_auc
-    torch.testing.assert_close(clean[is_blank].std(), x.std(), rtol=0.1, atol=0)

@@ -26,14 +26,9 @@ class Findings:
     offsets: dict[str, np.ndarray]
     spreads: np.ndarray
 
-    def excess(self, limit: float, probe: str | tuple[str, ...] = "") -> float:
-        """Positive if a probe with such a prefix reads a class beyond both the limit and chance."""
+    def excess(self, limit: float, probe: str = "") -> float:
+        """Positive if a probe with this prefix reads a class beyond both the limit and chance."""
         return float(self._excesses(limit, probe).max(initial=-1))
-
-    @property
-    def unreversed(self) -> "Findings":
-        """For a reader who does not turn the probes' answers round."""
-        return Findings({k: each.clip(min=0) for k, each in self.offsets.items()}, self.spreads)
 
     def total_excess(self, limit: float) -> float:
         return float(self._excesses(limit, "").clip(min=0).sum())
@@ -47,7 +42,7 @@ class Findings:
         """The AUC under which even the largest class could be read unnoticed."""
         return 0.5 + float(self._by_chance.min(initial=0.5))
 
-    def _excesses(self, limit: float, probe: str | tuple[str, ...]) -> np.ndarray:
+    def _excesses(self, limit: float, probe: str) -> np.ndarray:
         allowed = np.maximum(limit - 0.5, self._by_chance)
         chosen = [np.abs(each) for name, each in self.offsets.items() if name.startswith(probe)]
         return np.array(chosen) - allowed

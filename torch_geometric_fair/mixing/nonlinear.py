@@ -26,12 +26,11 @@ def mixed(
     limit: float,
     rounds: int,
     may_give_up: bool,
-    score: np.ndarray | None = None,
 ) -> tuple[np.ndarray, Findings]:
     """The vectors in which least was found, which may be those of the input, and the findings.
-    Each row has some known attribute, or else all have a ``score``, by which they are moved."""
+    Each row has some known attribute."""
     generator, goal = secret.generator("steps"), min(limit, _SETTLED)
-    check, mixer = Check(attributes, generator), _Mixer(x, attributes, score, generator, goal)
+    check, mixer = Check(attributes, generator), _Mixer(x, attributes, generator, goal)
     if may_give_up and len(x) > _MANY_ROWS:  # too many for the rounds that small communities need
         first = check(mixer.with_means_matched(x.copy()))
         if first.excess(_HOPELESS_AT_FIRST, "neighbours") > 0:
@@ -69,19 +68,12 @@ class _Mixer:
         self,
         x: np.ndarray,
         attributes: list[Attribute],
-        score: np.ndarray | None,
         generator: np.random.Generator,
         goal: float,
     ) -> None:
         self._x, self._generator, self._goal = x, generator, goal
-        if score is None:
-            self._columns = _orthonormal(
-                Contrasts(attributes).columns(torch.arange(len(x))).numpy()
-            )
-            self._classes = [classes_of(each) for each in attributes]
-        else:  # its mean alone has to be the same everywhere, which costs far less than its bins
-            self._columns = _orthonormal((score - score.mean()).astype(np.float32)[:, None])
-            self._classes = []
+        self._columns = _orthonormal(Contrasts(attributes).columns(torch.arange(len(x))).numpy())
+        self._classes = [classes_of(each) for each in attributes]
         self._strength, self._has_marks = _STRENGTH, False
         variances, axes = geometry.axes(x)
         self.mean, self.axes = x.mean(axis=0), axes[:, : _worth_keeping(variances, len(x))]
@@ -103,8 +95,6 @@ class _Mixer:
         if found is None or found.excess(self._goal, "second moments") > 0:
             for classes in self._classes:
                 steps.match_covariances(z, classes, generator.permutation(len(z)))
-            if not self._classes:
-                steps.match_second_moments(z, columns[:, 0], generator.permutation(columns[:, 0]))
         if found and found.excess(self._goal, "neighbours") > 0:
             for whiten in (False, True):
                 steps.mix_neighbours(z, columns, whiten)

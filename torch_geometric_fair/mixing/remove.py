@@ -19,14 +19,12 @@ from torch_geometric_fair.mixing.nonlinear import ROUNDS, mixed
 from torch_geometric_fair.mixing.provable import Wishes, dealt_out
 from torch_geometric_fair.mixing.realigned import realigned_if_better
 from torch_geometric_fair.mixing.secret import Secret
-from torch_geometric_fair.mixing.unknown import calibrated, guess
+from torch_geometric_fair.mixing.unknown import guess
 from torch_geometric_fair.settings.audit import LIMIT
 from torch_geometric_fair.utils.errors import DivergenceError, RemovalWarning
 from torch_geometric_fair.utils.stages import announce
 
 _PADDING, _GUESSES, _GUESS_ROUNDS, _GUESS_MARGIN = 4000, 3, 2, 0.03
-_HOPELESS = 0.1  # so far beyond the limit, further guesses are not tried
-_LOCAL = "neighbours", "features", "channels", "trees"
 _BLUNTEST = 0.63  # a check that could miss more than this vouches for nothing
 
 
@@ -133,38 +131,27 @@ class Removal:
 
     def _unknown_rows(self, z: np.ndarray, attribute: Attribute, secret: Secret) -> np.ndarray:
         """Some known rows go along, as if they were unknown. They make up the numbers, show what
-        is left, and teach the next guess. Where mixing fails, all are dealt by the first guess."""
+        is left, and teach the next guess."""
         generator, known = secret.generator("unknown"), attribute.known.numpy()
         blank = np.flatnonzero(~known)
         pool = np.append(blank, generator.permutation(np.flatnonzero(known))[:_PADDING])
         guessed, own = guess(z, attribute, generator).select(pool), attribute.select(pool)
-        start, cells, padding = z[pool], joint_classes([guessed]), slice(len(blank), None)
-        check, guesses = Check([own.select(padding)], generator), min(_GUESSES, self.rounds)
-        z, is_dealt, goal = start, False, self.limit - _GUESS_MARGIN
-        for number in range(guesses + 1):
-            score = None if guessed.categorical else calibrated(guessed, own)
-            if np.ptp(guessed.values.numpy() if score is None else score.round()) == 0:
+        z, padding = z[pool], slice(len(blank), None)
+        check = Check([own.select(padding)], generator)
+        for number in range(min(_GUESSES, self.rounds)):
+            if len(guessed.distinct) < 2:
                 break
-            draw, told = secret.part(f"guess {number}"), [guessed if score is None else own]
+            draw = secret.part(f"guess {number}")
             with warnings.catch_warnings(action="ignore", category=RemovalWarning):
-                z, _ = mixed(z, told, draw, self.limit, _GUESS_ROUNDS, True, score)
-            found, guesses = check(z[padding]), guesses - 1
-            has_failed = found.excess(self.limit + _HOPELESS) > 0
-            # Having taught the guess, the known rows mirror each other more than the rest do.
-            has_failed |= not guesses and found.unreversed.excess(goal, _LOCAL) > 0
-            if has_failed and not is_dealt:
-                z, is_dealt, guesses = _dealt_at_scale(start, cells, draw), True, max(guesses, 1)
-                found = check(z[padding])
-            if not guesses or found.excess(goal) <= 0:
+                moved, _ = mixed(z, [guessed], draw, self.limit, _GUESS_ROUNDS, True)
+            if not number and not check(moved[padding]).shows_at_most(self.limit + 0.1):
+                cells = joint_classes([guessed])
+                moved = dealt_out(Wishes(z, cells), cells, draw)
+            z = moved
+            if check(z[padding]).excess(self.limit - _GUESS_MARGIN) <= 0:
                 break
             guessed = guess(z, own, generator)
         return z[: len(blank)]
-
-
-def _dealt_at_scale(z: np.ndarray, cells: np.ndarray, secret: Secret) -> np.ndarray:
-    """Positions lie near the centre, where a few rows would be everyone's neighbours."""
-    dealt, mean = dealt_out(Wishes(z, cells), cells, secret), z.mean(axis=0)
-    return mean + (dealt - mean) * (z - mean).std() / (dealt - mean).std()
 
 
 def classes_and_cells(

@@ -5,7 +5,6 @@ step is the difference that the same attribute shows once it is dealt out at ran
 """
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 import torch
 
@@ -123,14 +122,6 @@ def match_covariances(x: np.ndarray, classes: np.ndarray, order: np.ndarray) -> 
         root, inverse = _power(own, 0.5), _power(own, -0.5)
         turn = (inverse @ _power(root @ wanted @ root, 0.5) @ inverse).astype(np.float32)
         x[rows] = (x[rows] - mean) @ turn + mean
-
-
-def match_second_moments(x: np.ndarray, column: np.ndarray, decoy: np.ndarray) -> None:
-    """What ``match_covariances`` does for classes, to first order, for a column of numbers."""
-    centred = x - x.mean(axis=0)
-    gap, spread = ((centred.T * each) @ centred / len(x) for each in (column - decoy, column**2))
-    spread += 1e-4 * spread.diagonal().mean() * np.eye(len(spread), dtype=np.float32)
-    x -= column[:, None] * (centred @ scipy.linalg.solve_continuous_lyapunov(spread, gap))
 
 
 def mix_neighbours(x: np.ndarray, columns: np.ndarray, whiten: bool) -> None:

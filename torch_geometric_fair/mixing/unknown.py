@@ -5,13 +5,11 @@ import scipy.linalg
 import scipy.optimize
 import torch
 from scipy.stats import rankdata
-from sklearn.isotonic import IsotonicRegression
 
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.mixing import geometry
 
 MOST_CLASSES = 30
-_ENDS = 0.05  # so few rows would seem certain by luck, and be thrown far
 _MOST_FITTED, _NEIGHBOURS = 4000, (3, 25)
 
 
@@ -26,14 +24,6 @@ def guess(x: np.ndarray, attribute: Attribute, generator: np.random.Generator) -
     scores = expected(x, attribute.known.numpy(), own, generator)
     found = classes[scores.argmax(axis=1)] if has_classes else scores[:, 0]
     return Attribute(torch.from_numpy(found), has_classes, attribute.name)
-
-
-def calibrated(guessed: Attribute, attribute: Attribute) -> np.ndarray:
-    """The rank to expect of a row with that score: for two classes, in effect the probability."""
-    scores, known = guessed.values.numpy(), attribute.known.numpy()
-    scores = scores.clip(*np.quantile(scores[known], [_ENDS, 1 - _ENDS]))
-    ranks = rankdata(attribute.values.numpy()[known])
-    return IsotonicRegression(out_of_bounds="clip").fit(scores[known], ranks).predict(scores)
 
 
 def expected(

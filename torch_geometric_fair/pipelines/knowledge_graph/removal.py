@@ -37,16 +37,13 @@ class Cleaning:
                     _clean(training, attributes, new, rough)
             return _clean(training, attributes, self.people, removal)
         # The unknown are guessed from the known, so they go first, while those still show it.
-        # They are put back after each training, which brings back what no later guess could find.
-        # Held still, they would be wrong answers that training cannot push away.
-        known, table = any_known(attributes), EntityRows(training.model)
+        # They are then held, as training would bring back what no later guess could find.
+        known = any_known(attributes)
         for turn in range(_TURNS):
             with suppress(InputError):  # too few people are left to the last step
                 quick = replace(rough, rounds=_TURN_ROUNDS, seed=removal.seed + turn + 1)
                 _clean(training, attributes, known if turn else self.people, quick)
-            cleaned = table.read().clone()
-            training.carry_on("Training", _SHARE, _RATE)
-            table.write(cleaned, self.people & ~known)
+            training.carry_on("Training", _SHARE, _RATE, {"node_": self.people & ~known})
         done = _clean(training, attributes, self.people, removal)
         training.carry_on("Adapting", _SHARE, _RATE, {"node_": self.people})
         return done
