@@ -1,5 +1,6 @@
 """The removal's own probes. They steer it, so the audit, which judges it, has others."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import scipy.sparse
 from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 
+from torch_geometric_fair.kernels.core.threads import thread_map
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.metrics.neighbours import nearest
 from torch_geometric_fair.mixing import geometry
@@ -17,6 +19,8 @@ _SCORED_ROWS, _MOST_CLASSES, _FEWEST_MEMBERS, _FOLDS = 6000, 30, 10, 6
 _SPREADS, _MARGINS, _BINS = (0.016, 0.03), (0.035, 0.01), 24
 _PAIRS, _FEWEST_SCORED = 10**9, 1500
 _NEIGHBOURS, _FEATURES, _TREES, _MOST_AXES = (1, 3, 10, 30), 600, 40, 256
+_NEARLY_CLEAN, _CUBIC_RIDGE = 0.6, 0.3
+_LEAD = {"cubic": 0.025}  # it is as strong as a reader's probes, and so needs little margin
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,13 @@ class Findings:
         return 0.5 + float(self._by_chance.min(initial=0.5))
 
     def _excesses(self, limit: float, probe: str) -> np.ndarray:
-        allowed = np.maximum(limit - 0.5, self._by_chance)
-        chosen = [np.abs(each) for name, each in self.offsets.items() if name.startswith(probe)]
-        return np.array(chosen) - allowed
+        return np.array(
+            [
+                np.abs(each) - np.maximum(limit - 0.5 + _LEAD.get(name, 0), self._by_chance)
+                for name, each in self.offsets.items()
+                if name.startswith(probe)
+            ]
+        )
 
     def shows_at_most(self, limit: float) -> bool:
         """With a margin, since a reader's probes may be stronger. On few rows, the luck of so
@@ -86,23 +94,34 @@ class Check:
         self._columns = self._columns[self._order]
         self._folds = np.arange(size) % _FOLDS
 
-    def __call__(self, x: np.ndarray, seen_as: np.ndarray | None = None) -> Findings:
-        """Trees also look along the axes that ``seen_as`` maps ``x`` to."""
+    def __call__(
+        self,
+        x: np.ndarray,
+        seen_as: np.ndarray | None = None,
+        is_lost: Callable[[Findings], bool] = lambda _: False,
+    ) -> Findings:
+        """Trees also look along the axes that ``seen_as`` maps ``x`` to. The slow probes are
+        left out if the others show that ``x`` is lost."""
         if self._columns.size == 0:
             return Findings({}, np.zeros(0))
         x, scores = x[self._order], {}
         x -= x.mean(axis=0)
         white = geometry.whitened(x)
         for name, view in (("raw", x), ("whitened", white)):
-            found = nearest(view[: self._scored], view, min(_NEIGHBOURS[-1], len(x) // 2))
+            near = nearest(view[: self._scored], view, min(_NEIGHBOURS[-1], len(x) // 2))
             for k in _NEIGHBOURS:
-                scores[f"neighbours {k} {name}"] = self._columns[found[:, :k]].mean(axis=1).round(6)
+                scores[f"neighbours {k} {name}"] = self._columns[near[:, :k]].mean(axis=1).round(6)
             scores[f"features {name}"] = self._random_features(view[: self._scored])
         scores["linear"], scores["second moments"] = self._moments(white[:, :_MOST_AXES])
         shown = x[: self._scored] if seen_as is None else x[: self._scored] @ seen_as
         scores["channels"] = self._histograms(shown)
-        scores["trees"] = self._trees(np.hstack([shown, white[: self._scored]]))
-        return self._findings(scores)
+        found, seed = self._findings(scores), int(self._generator.integers(2**31))
+        if is_lost(found):
+            return found
+        slow = {"trees": self._trees(np.hstack([shown, white[: self._scored]]), seed)}
+        if found.excess(_NEARLY_CLEAN) <= 0:
+            slow["cubic"] = self._cubic(geometry.unit(white[: self._scored]))
+        return Findings(found.offsets | self._findings(slow).offsets, found.spreads)
 
     def _random_features(self, x: np.ndarray) -> np.ndarray:
         first, second = x[self._generator.integers(len(x), size=(2, _FEATURES))]
@@ -134,6 +153,22 @@ class Check:
                 scores[1, tested, number] = np.einsum("ij,ij->i", own @ others[:-1, :-1], own)
         return scores
 
+    def _cubic(self, directions: np.ndarray) -> np.ndarray:
+        """Ridge regression on all products of up to three channels. It finds what is left between
+        the features that were matched, which is most where the rows' lengths vary widely."""
+        kernel = (directions @ directions.T + 1) / 2
+        kernel *= kernel * kernel
+        kernel[np.diag_indices(len(kernel))] += _CUBIC_RIDGE
+        columns, thirds = self._columns[: len(kernel)], self._folds[: len(kernel)] % 3
+        scores = np.empty(columns.shape)
+        for third in range(3):
+            tested, taught = np.flatnonzero(thirds == third), np.flatnonzero(thirds != third)
+            system = kernel[np.ix_(taught, taught)].T
+            factor = scipy.linalg.cho_factor(system, True, True, check_finite=False)
+            weights = scipy.linalg.cho_solve(factor, columns[taught], check_finite=False)
+            scores[tested] = kernel[np.ix_(tested, taught)] @ weights
+        return scores
+
     def _histograms(self, x: np.ndarray) -> np.ndarray:
         """The sum, over the channels, of how the other folds lean within a row's bin."""
         bins = (rankdata(x, "min", axis=0) - 1) * _BINS // len(x) + _BINS * np.arange(x.shape[1])
@@ -145,18 +180,18 @@ class Check:
             scores[rows] = held[rows] @ (sums - held[rows].T @ columns[rows])
         return scores
 
-    def _trees(self, x: np.ndarray) -> np.ndarray:
+    def _trees(self, x: np.ndarray, seed: int) -> np.ndarray:
         columns = self._columns[: len(x)]
-        scores, seed = np.empty(columns.shape), int(self._generator.integers(2**31))
-        forest = ExtraTreesRegressor(
-            _TREES, min_samples_leaf=5, max_features="sqrt", random_state=seed
-        )
-        for half in (self._folds[: len(x)] % 2 == side for side in (0, 1)):
-            forest.fit(
-                x[~half],
-                columns[~half].squeeze(axis=1) if columns.shape[1] == 1 else columns[~half],
+        scores, y = np.empty(columns.shape), columns[:, 0] if columns.shape[1] == 1 else columns
+
+        def score(half: np.ndarray) -> None:
+            forest = ExtraTreesRegressor(
+                _TREES, min_samples_leaf=5, max_features="sqrt", random_state=seed
             )
+            forest.fit(np.asfortranarray(x[~half]), y[~half])
             scores[half] = forest.predict(x[half]).reshape(half.sum(), -1)
+
+        thread_map(score, (self._folds[: len(x)] % 2 == side for side in (0, 1)))
         return scores
 
     def _findings(self, scores: dict[str, np.ndarray]) -> Findings:

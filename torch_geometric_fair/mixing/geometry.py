@@ -11,7 +11,7 @@ from torch_geometric_fair.metrics.neighbours import nearest
 _THINNEST = 1e-10  # of the largest variance
 _ODD_SCALE = 4
 _VALUES_AT_ONCE, _ROWS_FOR_AN_AXIS = 2**21, 1024
-_EXACT_ROWS, _PAIRS = 20_000, 2 * 10**9
+_EXACT_ROWS, _PAIRS = 20_000, 10**9
 
 
 def parts(rows: int, width: int) -> list[slice]:

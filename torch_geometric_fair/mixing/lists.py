@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
+import torch
 
 from torch_geometric_fair.metrics.intervals import auc_with_influence
 from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
@@ -166,10 +167,12 @@ def _readable(targets: np.ndarray, groups: np.ndarray) -> float:
     ranks = np.argsort(groups, kind="stable").argsort()
     folds = [rows for run in (1, 3, 9) for rows in geometry.members(ranks // run % _FOLDS)]
     for kernel in (overlap(worths**0.25), overlap(worths) ** 3):
-        inverse = np.linalg.inv(kernel + np.eye(len(kernel), dtype=np.float32))
+        ridged = torch.from_numpy(kernel + np.eye(len(kernel), dtype=np.float32))
+        inverse = torch.linalg.cholesky(ridged).cholesky_inverse().numpy()  # NumPy's is in float64
         weights, scores = inverse @ centred, np.zeros(centred.shape)
         for fold in folds:  # what a fit without the fold gives it
-            scores[fold] += centred[fold] - np.linalg.solve(inverse[fold][:, fold], weights[fold])
+            block = inverse[np.ix_(fold, fold)]
+            scores[fold] += centred[fold] - np.linalg.solve(block, weights[fold])
         aucs.append(
             [auc_with_influence(*each)[0] for each in zip(scores.T, members.T, strict=True)]
         )

@@ -12,6 +12,7 @@ from torch_geometric_fair.mixing.secret import Secret
 
 ROUNDS, _ROW_ROUNDS = 12, 1_000_000
 _SETTLED = 0.535  # going further costs more than it hides
+_SLOW_ROWS, _SLIGHT_GAIN = 50_000, 0.01  # beyond these rows, a round must earn its time
 _SHARP, _DOUBT = 0.55, 1.5
 _STRENGTH, _STRONGEST, _GAIN = 1.15, 1.6, 2.0  # of the decoys
 _LEANING = "neighbours 30 whitened", "features whitened", "second moments"
@@ -35,21 +36,27 @@ def mixed(
         first = check(mixer.with_means_matched(x.copy()))
         if first.excess(_HOPELESS_AT_FIRST, "neighbours") > 0:
             return x, first
-    least = check(x)
+    least = check(x, is_lost=lambda found: found.excess(_HOPELESS_AT_FIRST) > 0)
     if not np.ptp(x, axis=0).any() or _is_clean(least, goal, limit):
         return x, least
 
     best, z, found = None, mixer.start(), None
+
+    def is_lost(latest: Findings) -> bool:
+        is_worse = found is not None and latest.total_excess(goal) >= found.total_excess(goal)
+        return is_worse and latest.excess(goal) >= least.excess(goal)
+
     for number in range(min(max(_ROW_ROUNDS // len(x), 1), rounds)):
         moved = mixer.round(z.copy(), found)
-        mixer.learn(latest := check(moved, mixer.axes.T))
+        mixer.learn(latest := check(moved, mixer.axes.T, is_lost))
         # Every round adds noise, so one that gained nothing is taken back.
         if found is None or latest.total_excess(goal) < found.total_excess(goal):
             z, found = moved, latest
-        if latest.excess(goal) < least.excess(goal):
+        if (gain := least.excess(goal) - latest.excess(goal)) > 0:
             best, least = moved, latest
+        is_enough = len(x) > _SLOW_ROWS and gain < _SLIGHT_GAIN and least.shows_at_most(limit)
         is_hopeless = may_give_up and number >= _FAIR_TRIAL and least.excess(_HOPELESS) > 0
-        if least.excess(goal) <= 0 or is_hopeless:
+        if least.excess(goal) <= 0 or is_enough or is_hopeless:
             break
     return x if best is None else best @ mixer.axes.T + mixer.mean, least
 

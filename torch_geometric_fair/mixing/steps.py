@@ -106,10 +106,10 @@ def match_channels(x: np.ndarray, classes: np.ndarray, generator: np.random.Gene
         for pair in generator.permutation(width)[: width // 2 * 2 * is_blended].reshape(-1, 2):
             turn[np.ix_(pair, pair)] = np.linalg.qr(generator.normal(size=(2, 2)))[0]
         values = x @ turn
-        for rows in members:
-            own = values[known[rows]]
-            np.put_along_axis(own, own.argsort(axis=0), np.sort(values[dealt[rows]], axis=0), 0)
-            x[known[rows]] = own @ turn.T
+        for rows in members:  # with a row for each channel, which sorts faster
+            own, wanted = (values[each[rows]].T.copy() for each in (known, dealt))
+            np.put_along_axis(own, own.argsort(), np.sort(wanted), 1)
+            x[known[rows]] = own.T @ turn.T
 
 
 def match_covariances(x: np.ndarray, classes: np.ndarray, order: np.ndarray) -> None:

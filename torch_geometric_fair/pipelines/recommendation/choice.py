@@ -1,4 +1,4 @@
-"""The model, its width and its popularity bias, by NDCG on validation edges."""
+"""The model, its width, its popularity bias and its blend, by NDCG on validation edges."""
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from torch_geometric_fair.pipelines.recommendation.models import (
     Model,
     SingularVectors,
     SmoothedVectors,
+    blended,
     with_bias,
 )
 from torch_geometric_fair.settings.recommend import NARROW
@@ -56,6 +57,12 @@ def chosen(
         if rival > ndcg:
             return smoothed, other, rival
     return free, table, ndcg
+
+
+def gains_by_blending(table: Tensor, feed: Feed, popularity: float) -> bool:
+    if not feed.pairs("val").nnz:
+        return False
+    return _ndcg(blended(table, feed), feed, popularity) > _ndcg(table, feed, popularity)
 
 
 def _with_best_popularity(table: Tensor, feed: Feed, least: float) -> tuple[float, float]:

@@ -13,13 +13,14 @@ from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.lightning.links.split import hold_out
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.mixing.remove import Removal
-from torch_geometric_fair.pipelines.recommendation.choice import chosen
+from torch_geometric_fair.pipelines.recommendation.choice import chosen, gains_by_blending
 from torch_geometric_fair.pipelines.recommendation.items import with_cold_targets
 from torch_geometric_fair.pipelines.recommendation.models import (
     FreeVectors,
     Model,
     SingularVectors,
     SmoothedVectors,
+    blended,
     with_bias,
 )
 from torch_geometric_fair.pipelines.recommendation.update import Earlier
@@ -104,16 +105,17 @@ class TableTrainer:
         self.model, table, self.validation_ndcg = chosen(
             self._candidates, feed, self._has_bias, None if self._settings.dim else gain
         )
-        tables = []
+        # Blended vectors are harder to clean, and lose as much by that as they gain.
+        is_plain, tables = self._settings.debias == "none", []
+        blends = is_plain and gains_by_blending(table, feed, self.model.popularity)
         for edges in self.stages:
-            if (
-                self._data.times is not None
-            ):  # later edges bring new nodes, which need a fresh start
+            if self._data.times is not None:  # later edges bring new nodes
                 table = self.model.afresh(self._feed(edges))
             if self._has_two_roles:
                 table = table.repeat(2 * self._sizes[0] // len(table), 1)
-            tables.append(table := self.model.extended(table, self._in_roles(edges)))
-        return tables if self._settings.debias == "none" else _rotated(tables, self._settings.seed)
+            table = self.model.extended(table, feed := self._in_roles(edges))
+            tables.append(blended(table, feed) if blends else table)
+        return tables if is_plain else _rotated(tables, self._settings.seed)
 
     def _updated(self, earlier: Earlier) -> list[Tensor]:
         recipe, tables = earlier.model.recipe, []
