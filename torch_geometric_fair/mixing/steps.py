@@ -5,14 +5,16 @@ step is the difference that the same attribute shows once it is dealt out at ran
 """
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
-import torch
 
 from torch_geometric_fair.mixing import geometry
 
 _TAIL, _TAIL_ROUNDS = 2.0, 5  # times the median of the whitened squared lengths
 _SPIKE, _BLUR = 0.05, 0.3  # a share of the rows, and of the spread
 _BLENDS, _DAMPING, _ROWS_PER_COLUMN = 8, 0.015, 1000
+# What is left of a difference and what is added of the decoy's then make up about a whole one.
+_DECOY_DAMPING = 0.14
 _FEATURES, _AXIS_FEATURES, _ROWS_FOR_SLOPES = 640, 160, 4000
 _ROWS_PER_CHANNEL = 4  # with fewer, a covariance is mostly noise
 _RANKS = 1, 3, 10, 30, 60  # the last is where the pushes fade out
@@ -84,14 +86,11 @@ def match_features(
     both = np.hstack([columns, decoys])
     gaps = sum(np.maximum(x[p] @ ridges.T, knees).T @ both[p] for p in parts) / len(x)
     active = (x[:: len(x) // _ROWS_FOR_SLOPES + 1] @ ridges.T > knees).astype(np.float32)
-    system = torch.from_numpy(active.T @ active / len(active) * (ridges @ ridges.T))
-    slopes, modes = (each.numpy() for each in torch.linalg.eigh(system))  # NumPy's is in float64
+    system = active.T @ active / len(active) * (ridges @ ridges.T)
     # With few rows for each column, most of a fine difference is noise.
     damping = _DAMPING * max(_ROWS_PER_COLUMN * columns.shape[1] / len(x), 1) ** 2
-    slopes = slopes.clip(min=damping / 30)[:, None]
-    gains, (own, other) = slopes / (slopes + damping), np.hsplit(modes.T @ gaps, 2)
-    # What is left of a difference and what is added of the decoy's make up a whole one.
-    weights = modes @ ((gains * own - np.sqrt(gains * (2 - gains)) * other) / slopes)
+    own, other = np.hsplit(gaps, 2)
+    weights = _damped(system, own, damping) - _damped(system, other, _DECOY_DAMPING * damping)
     for part in parts:
         x[part] -= ((columns[part] @ weights.T) * (x[part] @ ridges.T > knees)) @ ridges
 
@@ -160,6 +159,11 @@ def mix_neighbours(x: np.ndarray, columns: np.ndarray, whiten: bool) -> None:
         away
         / (2 * np.maximum(np.bincount(nearest.ravel(), minlength=len(x)) / len(ranks), 1))[:, None]
     )
+
+
+def _damped(system: np.ndarray, gaps: np.ndarray, damping: float) -> np.ndarray:
+    ridged = system + np.float32(damping) * np.eye(len(system), dtype=np.float32)
+    return scipy.linalg.cho_solve(scipy.linalg.cho_factor(ridged), gaps)
 
 
 def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
