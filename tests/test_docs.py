@@ -64,6 +64,7 @@ def _tutorials_files(write):
 
 
 @pytest.mark.usefixtures("_users_files", "_tutorials_files")
+@pytest.mark.filterwarnings("ignore:the non-linear removal had too few people")
 @pytest.mark.parametrize(
     "page",
     # tests/federated/network runs that page, whose peers must run at the same time.

@@ -5,6 +5,7 @@ Usage: python -m benchmarks.links.social [oklahoma] [cora]
 
 import sys
 from collections import defaultdict
+from itertools import islice
 
 import numpy as np
 import torch
@@ -19,15 +20,20 @@ from benchmarks import common
 from benchmarks.independence import judges
 from benchmarks.independence.data import GRAPHS
 from benchmarks.links.job import recommend
+from torch_geometric_fair.audit.lists.study import Ranker
 from torch_geometric_fair.lightning import (
     LinkPredictorDataModule,
     LinkPredictorModule,
     SkipGramDataModule,
     SkipGramModule,
 )
-from torch_geometric_fair.metrics import dyadic_parity, list_metrics, top_targets
+from torch_geometric_fair.metrics import dyadic_parity, list_leakage, list_metrics, top_targets
+from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.mixing.lists import Balancer
+from torch_geometric_fair.mixing.secret import Secret
 from torch_geometric_fair.nn import SkipGram
 from torch_geometric_fair.transforms import FairDrop, RandomWalkCooccurrence
+from torch_geometric_fair.utils.pairs import as_pairs, with_loops
 
 SEEDS = range(3)
 
@@ -71,10 +77,22 @@ def own_methods(data: Data, test, seed: int):
         yield name, *vectors, *[report] * (groups is not None)
 
 
+def balanced_neighbours(data: Data, test, seed: int) -> list[float]:
+    """The NDCG of common neighbours and a probe on their lists, once these are balanced too."""
+    _, source, target = list(islice(methods(data, test, seed), 2))[1]
+    size, groups = data.num_nodes, data.sensitive.numpy()
+    seen, everyone = with_loops(as_pairs(data.edge_index, (size, size))), np.full(size, True)
+    sides = source.numpy(), target.numpy()
+    balance, _ = Balancer(*sides, everyone, seen, groups, everyone, 20, Secret(seed)).search(0.6)
+    ranker = Ranker(dot_products(*sides), everyone, size, *balance)
+    lists = ranker.lists(np.arange(size), seen, 20)
+    return [list_metrics(lists, test, size)["ndcg"]["value"], list_leakage(lists, groups)["value"]]
+
+
 def measure(name: str) -> None:
     edges, attributes = GRAPHS[name]()
     (groups,), rows = attributes.values(), defaultdict(list)
-    size = len(groups)
+    size, balanced = len(groups), []
     for seed in SEEDS:
         torch.manual_seed(seed)
         train, test = common.split_pairs(edges.T, seed)
@@ -83,6 +101,7 @@ def measure(name: str) -> None:
         train, test = (to_undirected(torch.from_numpy(each.T)) for each in (train, test))
         data = Data(edge_index=train, sensitive=torch.from_numpy(groups), num_nodes=size)
         seen = torch.cat([train, torch.arange(size).repeat(2, 1)], dim=1)
+        balanced.append(balanced_neighbours(data, test, seed))
         for method, source, target, *reports in methods(data, test, seed):
             scores = (
                 sum((source[a] * target[b]).sum(dim=1) for a, b in (pairs, pairs[::-1].copy())) / 2
@@ -104,6 +123,7 @@ def measure(name: str) -> None:
             rows[method].append([*row, probe])
             print(name, seed, method, np.round(rows[method][-1], 3), file=sys.stderr, flush=True)
     print(f"\nNeutral share: {lists['same_group']['neutral']:.2f}")
+    print("Balanced common neighbours: NDCG and probe", *map(common.spread, np.transpose(balanced)))
     header = [name, "AUC", "Gap", "On ranks", "NDCG@20", "Worst group", "Same group", "Probe"]
     table = [
         [

@@ -105,9 +105,9 @@ def test_lists_that_leak_fail_the_command(command, gate, monkeypatch, tmp_path, 
 
     monkeypatch.setattr(Balancer, "_offsets", by_group)
     monkeypatch.setattr(Balancer, "search", lambda self, _: (self.fitted(Plan()), Plan()))
-    monkeypatch.setattr(
-        "torch_geometric_fair.pipelines.recommendation.job.stand_ins", lambda *_: None
-    )
+    for unrelated in ("stand_ins", "Newcomers.fit_filter"):
+        job = "torch_geometric_fair.pipelines.recommendation.job"
+        monkeypatch.setattr(f"{job}.{unrelated}", lambda *_: None)
     assert status([*command, *gate], tmp_path / "out") == 1
     assert "A probe reads “gender” from the lists" in capsys.readouterr().err
     assert "The lists reveal" in json.loads((tmp_path / "out/report.json").read_text())["verdict"]

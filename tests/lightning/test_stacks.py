@@ -19,6 +19,8 @@ from torch_geometric_fair import removal
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.nn import FANFilter
 
+pytestmark = pytest.mark.filterwarnings("ignore:the non-linear removal had too few people")
+
 QUIET = {"accelerator": "cpu", "logger": False, "enable_checkpointing": False, "max_epochs": 2}
 QUIET |= {"enable_progress_bar": False, "enable_model_summary": False}
 

@@ -84,6 +84,15 @@ def test_one_block_is_assigned_as_well_as_can_be():
     assert costs[range(80), taken].sum() == pytest.approx(costs[linear_sum_assignment(costs)].sum())
 
 
+@given(st.integers(0, 99), st.sampled_from([1, 3, 150]), st.sampled_from([1e-12, 1.0, 1e9]))
+def test_prices_change_no_best_assignment(seed, distinct, scale):
+    generator = np.random.default_rng(seed)
+    people, places = generator.standard_t(2, (2, distinct, 3))[:, np.arange(150) % distinct]
+    costs = (scale * cdist(people, places, "sqeuclidean")).astype(np.float32)
+    found, best = (linear_sum_assignment(each) for each in (assignment._with_prices(costs), costs))
+    assert costs[found].sum() <= costs[best].sum() * (1 + 1e-4)
+
+
 def test_several_attributes_and_a_number_go_and_the_rest_stays():
     town, gender, age = torch.arange(1500) % 3, torch.arange(1500) % 2, torch.rand(1500)
     x = torch.randn(1500, 4) * torch.tensor([1, 1, 1, 4])

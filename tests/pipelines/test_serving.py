@@ -8,9 +8,11 @@ import pytest
 import torch
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import cosine_similarity
+from torch_geometric.data import HeteroData
 
 from torch_geometric_fair import load, pipelines
 from torch_geometric_fair.audit import audit_embeddings
+from torch_geometric_fair.lightning import LinkPredictorDataModule
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map
 from torch_geometric_fair.pipelines.recommendation import choice
 from torch_geometric_fair.utils.errors import InputError
@@ -76,6 +78,17 @@ def test_the_map_is_least_squares_where_rows_are_many():
     inputs = np.hstack([x, np.ones((5000, 1))])
     expected = LinearRegression().fit(x, y).predict(x)
     np.testing.assert_allclose(inputs @ fitted_map(inputs, y), expected, atol=1e-3)
+
+
+def test_users_are_blended_with_their_history_only_where_validation_gains():
+    graph = HeteroData(user={"num_nodes": 400}, film={"num_nodes": 120})
+    graph["user", "likes", "film"].edge_index = torch.tensor(EDGES.to_numpy().T)
+    feed, tastes = LinkPredictorDataModule(graph, num_val=0.2), torch.eye(4).repeat(130, 1)
+    noisy = tastes + torch.randn(520, 4) * (torch.arange(520) < 400)[:, None]
+    assert choice.gains_by_blending(noisy, feed, 0)
+    assert (choice.blended(noisy, feed) - tastes).norm() < 0.55 * (noisy - tastes).norm()
+    knowing = torch.cat([torch.from_numpy(feed.pairs("val").toarray()).float(), torch.eye(120)])
+    assert not choice.gains_by_blending(knowing, feed, 0)
 
 
 def test_a_newcomers_vector_is_filtered_and_what_serves_it_is_private(plain, cleaned, tmp_path):

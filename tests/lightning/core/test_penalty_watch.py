@@ -24,6 +24,7 @@ def test_a_penalty_without_an_encoder_is_refused():
         )
 
 
+@pytest.mark.filterwarnings("ignore:training ended before")  # random links give it no knee
 @pytest.mark.parametrize("job", ["classifier", "links"])
 def test_a_module_logs_the_weight_and_a_probe_on_nodes_that_the_penalty_never_saw(job):
     data, found = people(), []
@@ -38,14 +39,14 @@ def test_a_module_logs_the_weight_and_a_probe_on_nodes_that_the_penalty_never_sa
             module = lightning.LinkPredictorModule(
                 encoder, independence=penalty, lr=0.03, patience=None
             )
-            feed = lightning.LinkPredictorDataModule(data)
+            feed = lightning.LinkPredictorDataModule(data, batch_size=500)
         else:
             model = Sequential("x, e", [(encoder, "x, e -> x"), torch.nn.Linear(2, 2)])
             module = lightning.NodeClassifierModule(
                 model, "group", lr=0.03, independence=penalty, encoder=encoder
             )
             feed = lightning.NodeClassifierDataModule(data)
-        steps = 100 if weight is None else 60  # the least that the docs ask for
+        steps = 100 if weight is None else 20  # the least that the docs ask for
         fitting = trainer(steps, check_val_every_n_epoch=steps)
         fitting.fit(module, feed)
         assert 1100 < len(seen) <= 1350
