@@ -23,5 +23,6 @@ def test_the_cubic_probe_is_a_kernel_ridge_regression():
 def test_what_only_the_cubic_probe_reads_goes_on_to_the_proof(monkeypatch):
     monkeypatch.setattr(Check, "_cubic", lambda self, x: self._columns[: len(x)])
     monkeypatch.setattr("torch_geometric_fair.mixing.check._NEARLY_CLEAN", 1)
+    monkeypatch.setattr("torch_geometric_fair.mixing.nonlinear._ROW_ROUNDS", 1)
     with pytest.warns(RemovalWarning, match="left an AUC of 1.00"):
-        removal.Independence(rounds=1).fit_transform(torch.randn(600, 4), torch.arange(600) % 2)
+        removal.Independence().fit_transform(torch.randn(600, 4), torch.arange(600) % 2)

@@ -15,6 +15,8 @@ from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.lightning import LinkPredictorDataModule
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map
 from torch_geometric_fair.pipelines.recommendation import choice
+from torch_geometric_fair.pipelines.recommendation.newcomers import Newcomers
+from torch_geometric_fair.pipelines.recommendation.update import Earlier
 from torch_geometric_fair.utils.errors import InputError
 
 QUICK = {"dim": 9, "epochs": 8, "regularization": 0.5, "bipartite": True}
@@ -71,6 +73,16 @@ def test_unknown_items_empty_histories_and_filters_that_leave_nothing(plain):
         assert empty.is_empty()
 
 
+def test_ids_may_be_whole_floats_and_a_filter_that_matches_nothing_warns(plain):
+    model = plain.model
+    best = model.recommend_for([2.0, 6.0])["target"]
+    assert best.equals(model.recommend_for([2, 6])["target"])
+    without = model.recommend_for([2, 6], exclude=np.array([float(best[0]), np.nan]))
+    assert without["target"][0] == best[1]
+    with pytest.warns(UserWarning, match="exclude= has no id of a target; its first is 'Heat'"):
+        model.recommend(0, exclude=["Heat"])
+
+
 def test_the_map_is_least_squares_where_rows_are_many():
     generator = np.random.default_rng(0)
     x, y = generator.normal(size=(5000, 4)), generator.normal(size=(5000, 2))
@@ -120,7 +132,7 @@ def test_where_no_filter_hides_a_niche_newcomers_keep_their_broad_taste():
     nodes = pl.DataFrame({"id": users, "sex": np.array(["F", "M"])[users // 4 % 2]})
     options = QUICK | {"dim": 13, "debias": "provable", "holdout": 0}
     result = pipelines.recommend(edges, nodes=nodes, sensitive="sex", **options)
-    assert "of 12 axes" in result.report.verdict
+    assert "leading axes" in result.report.verdict
     histories = edges.group_by("user").agg("film").sort("user")["film"]
     z = torch.stack([result.model.vector_for(films) for films in histories])
     assert audit_embeddings(z, users // 4 % 2).strongest_probe_auc < 0.67
@@ -177,7 +189,8 @@ def test_the_written_lists_meet_each_floor(removal):
     table, figures = result.recommendations, result.report.figures["min_exposure"]
     attention = 1 / np.log2(table["rank"].to_numpy() + 1)
     shares = np.bincount(table["target"].cast(int) % 4, attention)[:2] / attention.sum()
-    np.testing.assert_allclose([row["after"] for row in figures["groups"]], shares)
+    found = [row["after"] for row in figures["groups"]]
+    np.testing.assert_allclose(found, shares, rtol=1e-4)  # rounding may swap two equal scores
     assert (shares >= [0.4, 0.3]).all()
     assert removal or shares.sum() < 0.73  # balancing the lists moves the shares too
     assert removal or figures["ndcg"]["after"] < figures["ndcg"]["before"]
@@ -224,12 +237,52 @@ def test_an_update_cleans_old_and_new_and_measures_what_a_comparison_shows(clean
     with pytest.raises(InputError, match="was cleaned of 'sex'"):
         pipelines.recommend(GROWN, from_=cleaned)
     with warnings.catch_warnings(action="error", category=UserWarning):
-        report = pipelines.recommend(GROWN, from_=cleaned, nodes=USERS, sensitive="sex").report
+        update = pipelines.recommend(GROWN, from_=cleaned, nodes=USERS, sensitive="sex")
+    report = update.report
+    assert torch.equal(update.embeddings[8:400], cleaned.embeddings[8:400])
     assert report.strongest_probe_auc < 0.6
     assert report.figures["update"]["new"]["finding"] != "leaks"
-    moves = report.figures["update"]["moves"]["strongest_probe_auc"]
-    assert moves < 0.6
-    assert f"(AUC {moves:.2f})" in report.verdict.partition("between the releases")[2]
+    assert report.figures["update"]["moves"]["strongest_probe_auc"] < 0.51
+    assert "old users keep their vectors exactly" in report.verdict
+
+
+@pytest.fixture
+def _without_a_filter(monkeypatch):
+    monkeypatch.setattr(Newcomers, "fit_filter", lambda *_: None)
+
+
+@pytest.mark.usefixtures("_without_a_filter")
+@pytest.mark.parametrize(("count", "known"), [(18, 18), (80, 80), (80, 0), (80, 40)])
+def test_few_new_users_are_cleaned_too(cleaned, count, known):
+    edges = pl.concat([EDGES, ratings(np.arange(400, 400 + count), 2)])
+    options = {"nodes": USERS[: 400 + known], "sensitive": "sex", "holdout": 0}
+    update = pipelines.recommend(edges, from_=cleaned, **options)
+    z, stand_ins = update.embeddings, update.report.figures["unknown"]
+    if known < count:  # old users, who stay, could not stand in for them
+        assert stand_ins["leakage"]["attributes"][0]["known_rows"] == known // 2
+    assert torch.equal(z[:400], cleaned.embeddings[:400])
+    gap = (z[400::2].mean(dim=0) - z[401::2].mean(dim=0)).norm() / z[400:].std(dim=0).norm()
+    assert gap < min(4.5 / count**0.5, 0.8)  # a random split has 2 / √count, and no removal over 1
+
+
+@pytest.mark.usefixtures("_without_a_filter")
+def test_new_users_that_leak_fail_the_update(cleaned, monkeypatch):
+    def sparing(earlier, _, table, *__):
+        before = torch.from_numpy(earlier._vectors[0])
+        return before.where(earlier.is_old[:, None], table[: len(before)])
+
+    monkeypatch.setattr(Earlier, "cleaned", sparing)
+    with pytest.warns(UserWarning, match="On the new users: A probe reads"):
+        update = pipelines.recommend(GROWN, from_=cleaned, nodes=USERS, sensitive="sex", holdout=0)
+    assert update.report.verdict.startswith("These embeddings reveal the attribute of the users")
+
+
+@pytest.mark.usefixtures("_without_a_filter")
+def test_after_a_model_that_leaked_everyone_is_cleaned_and_the_report_warns(plain):
+    report = pipelines.recommend(GROWN, from_=plain, nodes=USERS, sensitive="sex", holdout=0).report
+    moves = report.figures["update"]["moves"]
+    assert report.strongest_probe_auc < 0.6 < moves["strongest_probe_auc"]
+    assert "Give nobody both releases" in report.verdict
 
 
 @pytest.mark.parametrize("debias", ["none", "monet", "nonlinear"])

@@ -40,7 +40,8 @@ def stand_ins(
         return None
     told, hidden = [], []
     for attribute, unknown in zip(auditor.attributes, gaps, strict=True):
-        rows = _some_known(attribute, max(count, _ENOUGH) if unknown.any() else 0, auditor.seed)
+        like_them = attribute if people is None else attribute.among(people)
+        rows = _some_known(like_them, max(count, _ENOUGH) if unknown.any() else 0, auditor.seed)
         told.append(attribute.among(~rows))
         hidden += [attribute.among(rows)] if unknown.any() else []
     auditor = replace(auditor, attributes=hidden)
@@ -53,7 +54,7 @@ def stand_ins(
 
 def _some_known(attribute: Attribute, most: int, seed: int) -> Tensor:
     known = np.random.default_rng([seed, 2]).permutation(np.flatnonzero(attribute.known))
-    share = min(most / len(known), 0.5)
+    share = min(most / max(len(known), 1), 0.5)
     classes = attribute.values.numpy()[known] * attribute.categorical
     rows = torch.zeros_like(attribute.known)
     for value in np.unique(classes):

@@ -55,7 +55,7 @@ def _with_prices(costs: np.ndarray) -> np.ndarray:
     costs = costs - costs.min(axis=1, keepdims=True)
     costs -= costs.min(axis=0)
     gap = np.partition(costs[:: len(costs) // 50], 3, axis=1)[:, 3].mean()
-    for temperature in gap * np.float32(_TEMPERATURES) if gap > 1e-20 else ():
+    for temperature in gap * np.array(_TEMPERATURES, np.float32) if gap > 1e-20 else ():
         odds, weights = np.exp(-(costs / temperature).clip(max=20)), np.ones_like(costs[0])
         for _ in range(_SCALINGS):
             weights = 1 / (1 / (odds @ weights) @ odds)

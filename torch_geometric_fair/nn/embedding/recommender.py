@@ -126,7 +126,8 @@ class Recommender:
             sources: Their ids; by default, all.
             k: Suggestions for each source.
             allow_new: Give an unknown id the list of a source without an edge, and not an error.
-            exclude: Targets that no list may hold. Unknown ids are passed over.
+            exclude: Targets that no list may hold. Unknown ids are passed over, with a warning if
+                all are unknown.
             among: The only targets that a list may hold, likewise.
         """
         check_at_least(1, k=k)
@@ -183,7 +184,7 @@ class Recommender:
         """
         history = _texts(history)
         scores = self._target_matrix @ self.vector_for(history).numpy()
-        return self._best(scores, k, self._allowed([*history, *_texts(exclude)], among))
+        return self._best(scores, k, self._allowed(exclude, among, history))
 
     def vector_for(self, history: Ids) -> Tensor:
         """The cleaned vector of someone whom the model never saw.
@@ -228,10 +229,10 @@ class Recommender:
             among: The only targets to choose from, likewise.
         """
         matrix = self._target_matrix[:, : self.learned]
-        if not (own := matrix[self._rows([str(target)])]).any():
+        if not (own := matrix[self._rows(_texts(target))]).any():
             raise InputError(f"the model has no vector for a target {str(target)!r:.80}")
         lengths = np.linalg.norm(matrix, axis=1).clip(min=1e-30) * np.linalg.norm(own)
-        allowed = self._allowed([target, *_texts(exclude)], among)
+        allowed = self._allowed(exclude, among, _texts(target))
         return self._best(matrix @ own[0] / lengths, k, allowed)
 
     def restricted(self, *, exclude: Ids = None, among: Ids = None) -> "Recommender":
@@ -259,10 +260,14 @@ class Recommender:
     def _rows(self, ids: Iterable[str]) -> list[int]:
         return sorted(self._row_of[each] for each in ids if each in self._row_of)
 
-    def _allowed(self, exclude: Ids, among: Ids) -> np.ndarray:
+    def _allowed(self, exclude: Ids, among: Ids, own: Iterable[str] = ()) -> np.ndarray:
         allowed = np.full(len(self.targets), among is None)
-        allowed[self._rows(_texts(among))] = True
-        allowed[self._rows(_texts(exclude))] = False
+        for name, ids in (("among", _texts(among)), ("exclude", _texts(exclude))):
+            allowed[rows := self._rows(ids)] = name == "among"
+            if ids and not rows:
+                message = f"{name}= has no id of a target; its first is {ids[0]!r:.80}"
+                warnings.warn(message, stacklevel=3)
+        allowed[self._rows(own)] = False
         return allowed & self.suggestible.bool().numpy()
 
     def _best(self, scores: np.ndarray, k: int, allowed: np.ndarray) -> pl.DataFrame:
@@ -315,7 +320,9 @@ class Recommender:
 def _texts(ids: Ids) -> list[str]:
     if hasattr(ids, "tolist"):  # or a tensor's entries would be written as tensors
         ids = ids.tolist()  # type: ignore[union-attr]
-    return [] if ids is None else list(map(str, [ids] if isinstance(ids, str | int) else ids))
+    many = [] if ids is None else [ids] if isinstance(ids, str | int | float) else ids
+    # A column of whole numbers turns into floats once it has a gap.
+    return [str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in many]
 
 
 def restored(path: Path, kind: str) -> Recommender:

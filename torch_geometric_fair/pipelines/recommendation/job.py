@@ -61,14 +61,14 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
         padded = [each.padded(data.shape[0]) for each in ratings.nodes.attributes]
         newcomers.fit_filter(padded, settings.debias == "monet", settings.max_auc, fitter)
     model = _model(data, final, lists.auditor.seen)
-    model = replace(
-        model, fold_in=newcomers.fold_in, filter=newcomers.filter, recipe=trainer.recipe
-    )
+    is_proved = bool(removal and removal.is_provable)
+    recipe = trainer.recipe | {"is_proved": is_proved}
+    model = replace(model, fold_in=newcomers.fold_in, filter=newcomers.filter, recipe=recipe)
     table = model.recommend(k=settings.top)
 
     def again(told: list[Attribute]) -> Tensor:
         if removal:
-            return trainer.removed(sources, told, removal)[0]
+            return trainer.removed(plain[-1], trainer.stages[-1], told, removal)[0]
         return trainer.source_rows(trainer.with_monet(plain[-1], trainer.stages[-1], told))
 
     auditor = Auditor(attributes, seed, fitter.progress, settings.max_rows, given=trainer.given)
@@ -76,7 +76,7 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     if removes:
         before = auditor.study_before(sources)
         lists_before = lists.of_model(*lists.floored(*trainer.versions(plain)))
-        unknown = stand_ins(auditor, sources, again)
+        unknown = stand_ins(auditor, sources, again, trainer.movable)
     studies = Comparison(auditor.study(cleaned), before)
 
     counts = _counts(data, final, int((table["rank"] == settings.top).sum()))
@@ -94,7 +94,7 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     report = lists.with_floors(report, unlifted, floored[0], final)
     report = newcomers.reported(report, lists.auditor, auditor, trainer.has_row[0])
     if trainer.earlier:
-        report = trainer.earlier.reported(report, cleaned, auditor)
+        report = trainer.earlier.reported(report, cleaned, auditor, is_proved)
     result = Result(report, model.sources, model.source_vectors, model=model, recommendations=table)
     if data.is_one_sided:
         return result

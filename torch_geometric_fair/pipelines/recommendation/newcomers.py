@@ -26,6 +26,7 @@ from torch_geometric_fair.reporting.report import Report
 from torch_geometric_fair.settings.filter import EPOCHS
 from torch_geometric_fair.utils.errors import InputError, RemovalWarning
 from torch_geometric_fair.utils.pairs import Pairs, row_lengths
+from torch_geometric_fair.utils.stages import announce
 
 _HELD_SHARE, _MOST_HELD, _MOST_FITTED = 0.25, 2500, 20_000
 _PEOPLE_PER_EPOCH = 500  # with fewer, FAN has too little to learn from, and LEACE comes first
@@ -64,6 +65,7 @@ class Newcomers:
         """``attributes`` have a row for each id. Where the removal's probes read a filter's output,
         a stronger one is tried. A filter keeps clusters apart, so after that the vectors lose
         ever more of their axes. With none left, every newcomer gets the same vector."""
+        announce("Fitting the filter for new people")
         inputs, maps = self._inputs(-1, self._fitted), self._maps
         known = [each.select(self._fitted) for each in attributes]
         epochs = min(int(any_known(known).sum()) // _PEOPLE_PER_EPOCH, EPOCHS)
@@ -108,7 +110,7 @@ class Newcomers:
                 targets = ranker.lists(rows, lists.seen_in_test, lists.k)
                 figures[name] = float(source_scores(targets, lists.test[rows])[1].mean())
             found.append(
-                "NDCG is {ndcg:.3f} ({trained_ndcg:.3f} if they are trained)".format(**figures)
+                "NDCG is {ndcg:.3f}, against {trained_ndcg:.3f} after training".format(**figures)
             )
         if auditor.attributes and len(self._held):
             is_held = torch.from_numpy(np.isin(np.flatnonzero(has_row), self._held))
@@ -126,13 +128,11 @@ class Newcomers:
                 found.append(f"a probe on the lists has AUC {max(values):.2f}")
         sentence = f"For new people, who are served from their history, {'; '.join(found)}."
         if self._axes < self.width:
-            kept = (
-                f"keep {self._axes} of {self.width} axes" if self._axes else "get what is popular"
-            )
+            kept = f"keep only {self._axes} leading axes" if self._axes else "get what is popular"
             sentence += f" No filter could clean their vectors, so they {kept}."
         note = (
-            f"{len(self._held):,} users stand for new people. Their edges trained the items, "
-            "but not the map or the filter that serve them."
+            f"The figures for new people come from {len(self._held):,} users, who were served "
+            "from their history alone. Their edges did help to train the items."
         )
         return report.extended(
             sentences=[sentence] if found else [],

@@ -58,6 +58,7 @@ class TableTrainer:
             for columns in (ratings.nodes.attributes, ratings.nodes.given)
         )
         self.earlier = Earlier(ratings.earlier, data, self.has_row) if ratings.earlier else None
+        self._staying: Earlier | None = None  # if its sources are clean already
         self._has_two_roles = data.is_one_sided and settings.debias != "none"
         self._has_bias = not data.is_one_sided and settings.dim != 1
         width = (settings.dim or WIDE) - self._has_bias
@@ -84,6 +85,11 @@ class TableTrainer:
         found["one_sided"] = self._data.is_one_sided
         found["removed"] = [a.name for a in self.attributes if self._settings.debias != "none"]
         return found | ({"popularity": self.model.popularity} if self._has_bias else {})
+
+    @property
+    def movable(self) -> Tensor | None:
+        """The sources that the removal moves, unless that is all of them."""
+        return ~self._staying.is_old if self._staying else None
 
     def _stages(self) -> list[np.ndarray]:
         """An earlier model cannot be tested on edges that it learned from."""
@@ -137,20 +143,23 @@ class TableTrainer:
     ) -> tuple[list[Tensor], Removal | None]:
         """The exported table decides on a method, and the tested one repeats its choice."""
         tables: list[Tensor] = []
+        if removal and self.earlier and self.earlier.can_stay(removal, self.attributes):
+            self._staying = self.earlier
         for table, edges in zip(plain[::-1], self.stages[::-1], strict=True):
             if removal:
-                sources, removal = self.removed(self.source_rows(table), self.attributes, removal)
+                sources, removal = self.removed(table, edges, self.attributes, removal)
                 tables.insert(0, self._around(sources, table, edges))
             else:
                 tables.insert(0, self.with_monet(table, edges, self.attributes))
         return tables, removal
 
     def removed(
-        self, sources: Tensor, attributes: list[Attribute], removal: Removal
+        self, table: Tensor, kept: np.ndarray, attributes: list[Attribute], removal: Removal
     ) -> tuple[Tensor, Removal]:
-        return (self.earlier.cleaned if self.earlier else Removal.__call__)(
-            removal, sources, attributes
-        )
+        """The table's sources."""
+        if self._staying:
+            return self._staying.cleaned(removal, table, self.pairs(kept), attributes), removal
+        return removal(self.source_rows(table), attributes)
 
     def with_monet(self, table: Tensor, kept: np.ndarray, attributes: list[Attribute]) -> Tensor:
         return self.model.adjusted(table, self._in_roles(kept), "MONET", monet=attributes)

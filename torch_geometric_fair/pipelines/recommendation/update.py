@@ -9,23 +9,27 @@ import polars as pl
 import torch
 from torch import Tensor
 
+from torch_geometric_fair.audit.gate import AttributeCheck
 from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.inputs.interactions import Interactions, Ratings
 from torch_geometric_fair.io.ids import positions
-from torch_geometric_fair.metadata.attributes import Attribute
-from torch_geometric_fair.mixing.check import Check, Findings
+from torch_geometric_fair.metadata.attributes import Attribute, any_known
+from torch_geometric_fair.mixing.check import Check
 from torch_geometric_fair.mixing.geometry import units
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn import Recommender
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map, summaries
 from torch_geometric_fair.pipelines.recommendation.newcomers import reading
 from torch_geometric_fair.reporting.report import Report
+from torch_geometric_fair.settings.audit import LIMIT
 from torch_geometric_fair.settings.recommend import RecommendSettings
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.pairs import Pairs, as_pairs, contains
 
-_PADDING = 800
-_TRIES = 3
+_FEWEST_ALONE, _FEWEST_TO_GUESS, _PADDING, _DOUBT = 20, 400, 800, 0.05
+_ON_THE_NEW = "On the new users: "
+_COMPARED = "Give nobody both releases: comparing them shows the old users' attribute."
+_OTHER_TEST = "An update is tested on new edges alone, so its NDCG is not comparable to the last."
 
 
 def agreed(ratings: Ratings, settings: RecommendSettings) -> RecommendSettings:
@@ -83,90 +87,83 @@ class Earlier:
     def start(self, pairs: Pairs) -> Tensor:
         """Old nodes as they were. New ones lie where old ones with such partners do."""
         sides = [x * is_old[:, None] for x, is_old in zip(self._vectors, self._is_old, strict=True)]
-        placed = []
         for side, edges in enumerate((pairs[:, self._is_old[1]], pairs.T.tocsr())):
             partners = sides[0] if side else sides[1][self._is_old[1]]
             inputs, is_old = summaries(edges, partners), self._is_old[side]
-            placed.append(inputs @ fitted_map(inputs[is_old], sides[side][is_old]))
-            sides[side][~is_old] = placed[side][~is_old]
-        self._as_if_new = torch.from_numpy(placed[0])
+            sides[side][~is_old] = inputs[~is_old] @ fitted_map(inputs[is_old], sides[side][is_old])
         return torch.from_numpy(np.vstack(sides))
 
+    def can_stay(self, removal: Removal, attributes: list[Attribute]) -> bool:
+        """Whether the old sources are as clean as is asked for. Only a plain leak says no, since
+        cleaning them anew moves them by their group, which a comparison of the releases shows."""
+        recipe, before = self.model.recipe, torch.from_numpy(self._vectors[0])[self.is_old]
+        removed = {name.casefold() for name in recipe.get("removed", ())}
+        if not removed or (removal.is_provable and not recipe.get("is_proved")):
+            return False
+        known = [each.select(self.is_old) for each in attributes]
+        is_same = all(each.name.casefold() in removed for each in attributes)
+        check = Check(known, np.random.default_rng(removal.seed))
+        return check((before / units(before)).numpy()).excess(removal.limit + _DOUBT * is_same) <= 0
+
     def cleaned(
-        self, removal: Removal, sources: Tensor, attributes: list[Attribute]
-    ) -> tuple[Tensor, Removal]:
-        """The new and the old by themselves, since a leak of one looks small among all. Cleaning
-        the old again would move them by their group, which a comparison of the releases shows. So
-        if they were clean, only their moves are cleaned, or else they stay where they were."""
-        sources = self._with_new_cleaned(removal, sources, attributes)
-        before, is_old = torch.from_numpy(self._vectors[0]), self.is_old
-        anew = replace(removal, may_go_on=True)
-
-        def found(z: Tensor, rows: Tensor) -> Findings:
-            check = Check([a.select(rows) for a in attributes], np.random.default_rng(removal.seed))
-            return check((z[rows] / units(z[rows])).numpy())
-
-        was_clean = bool(self.model.recipe.get("removed"))
-        was_clean = was_clean and found(before, is_old).excess(removal.limit) <= 0
-        with suppress(InputError):  # the old ones' attribute may be unknown, or constant
-            if was_clean:
-                moved = before + anew(sources - before, attributes, is_old)[0]
-                moved = moved if found(moved, is_old).shows_at_most(removal.limit) else before
-                sources = torch.where(is_old[:, None], moved, sources)
-            else:
-                sources = anew(sources, attributes, is_old)[0]
-        if removal.is_provable:
-            return removal(sources, attributes)
-        for tries_left in reversed(range(_TRIES if was_clean and not is_old.all() else 1)):
-            whole = found(sources, torch.ones_like(is_old))
-            if whole.shows_at_most(removal.limit) or (
-                was_clean and whole.excess(removal.limit) <= 0
-            ):
-                return sources, replace(removal, may_go_on=False)
-            if tries_left:  # the new ones move as they would among all
-                sources = torch.where(is_old[:, None], sources, anew(sources, attributes)[0])
-        return removal(sources, attributes)
-
-    def _with_new_cleaned(
-        self, removal: Removal, sources: Tensor, attributes: list[Attribute]
+        self, removal: Removal, table: Tensor, pairs: Pairs, attributes: list[Attribute]
     ) -> Tensor:
-        """Where they are few, old sources go along, placed as if they were new."""
-        new, old = (each.nonzero()[:, 0] for each in (~self.is_old, self.is_old))
+        """The sources: the old ones as they were, and the new ones cleaned by themselves."""
+        sources, new = torch.from_numpy(self._vectors[0]), (~self.is_old).nonzero()[:, 0]
         if len(new) == 0:
             return sources
-        old = old[torch.from_numpy(np.random.default_rng(removal.seed).permutation(len(old)))]
-        old = old[: _PADDING * (len(new) < _PADDING // 4)]
-        pool, rows = torch.cat([sources[new], self._as_if_new[old]]), torch.cat([new, old])
-        with suppress(InputError):
-            own = [each.select(rows) for each in attributes]
-            moved = replace(removal, may_go_on=True)(pool, own)[0]
-            return sources.index_put((new,), moved[: len(new)])
-        return sources
+        own, anew = [each.select(new) for each in attributes], replace(removal, may_go_on=True)
+        if all(map(_is_enough, own)):
+            return sources.index_put((new,), anew(table[new], own)[0])
+        # Old sources make up the numbers. To be alike, all are placed by their targets alone.
+        old = np.random.default_rng(removal.seed).permutation(np.flatnonzero(self.is_old))
+        rows = torch.cat([new, torch.from_numpy(old[:_PADDING])])
+        inputs = summaries(pairs, table[len(sources) :].numpy())
+        pool = torch.from_numpy(inputs[rows] @ fitted_map(inputs, table[: len(inputs)].numpy()))
+        moved = anew(pool, [each.select(rows) for each in attributes])[0][: len(new)]
+        # People who come late are not like the old, so a clean pool does not vouch for them.
+        if removal.is_provable or any_known(own).sum() >= _FEWEST_ALONE:
+            with suppress(InputError):  # they may all be in one class
+                moved = replace(removal, is_provable=True)(moved, own)[0]
+        return sources.index_put((new,), moved)
 
     @property
     def is_old(self) -> Tensor:
         return torch.from_numpy(self._is_old[0])
 
-    def reported(self, report: Report, sources: Tensor, auditor: Auditor) -> Report:
+    def reported(
+        self, report: Report, sources: Tensor, auditor: Auditor, is_proved: bool
+    ) -> Report:
         before, is_old = torch.from_numpy(self._vectors[0]), self.is_old
         cosine = float(torch.cosine_similarity(before[is_old], sources[is_old]).median())
         figures: dict[str, Any] = {"old_sources": int(is_old.sum()), "median_cosine": cosine}
         figures |= {"new_sources": int((~is_old).sum())}
         figures |= {"new_targets": int((~self._is_old[1]).sum())}
-        sentences = [
-            "The update adds {new_sources:,} users and {new_targets:,} items, and old users "
-            "keep a median cosine of {median_cosine:.2f}.".format(**figures)
-        ]
-        views = {
-            "new": ("Among the new users", sources, ~is_old),
-            "moves": ("From each old user's move between the releases", sources - before, is_old),
-        }
-        for key, (title, vectors, rows) in views.items() if auditor.attributes else ():
-            study = auditor.study(vectors, rows=rows)
-            figures[key] = study.to_dict()["leakage"]
-            sentences.append(f"{title}, {reading(study)}.")
+        has_moved = not torch.equal(before[is_old], sources[is_old])
+        kept = f"a median cosine of {cosine:.2f}" if has_moved else "their vectors exactly"
+        added = "{new_sources:,} users and {new_targets:,} items".format(**figures)
+        sentences, checks = [f"The update adds {added}, and old users keep {kept}."], []
+        if auditor.attributes:
+            new = auditor.study(sources, rows=~is_old)
+            moves = auditor.study_before(sources - before, rows=is_old)
+            figures |= {"new": new.to_dict()["leakage"], "moves": moves.to_dict()["leakage"]}
+            checks = [AttributeCheck(each, _ON_THE_NEW, is_proved, True) for each in new.attributes]
+            sentences += [f"Among the new users, {reading(new)}."] * (not is_old.all())
+            sentences += [f"From the old users' moves, {reading(moves)}."] * has_moved
+            if moves.finding == "leaks":
+                report = replace(report, advice=f"{_COMPARED} {report.advice}")
+        if any(each.leak(LIMIT) for each in checks) and report.gate.promised is not None:
+            opening = "These embeddings reveal the attribute of the users whom the update adds."
+            report = replace(report, sentences=[opening, *report.sentences], tone="leaks")
         dropped = len(self.model.sources) - int((self._rows[0] >= 0).sum())
         note = f"{dropped:,} users of the earlier model are not in the data, and are dropped."
+        notes = [*[note] * bool(dropped), _OTHER_TEST]
         return report.extended(
-            sentences=sentences, figures={"update": figures}, notes=[note] * bool(dropped)
+            sentences=sentences, figures={"update": figures}, notes=notes, checks=checks
         )
+
+
+def _is_enough(attribute: Attribute) -> bool:
+    """To be cleaned without the old sources. Guessing unknown values takes more people."""
+    fewest = _FEWEST_ALONE if attribute.known.all() else _FEWEST_TO_GUESS
+    return int(attribute.known.sum()) >= fewest and len(attribute.distinct) > 1
