@@ -2,6 +2,7 @@
 
 import shutil
 
+import polars as pl
 import pytest
 
 from torch_geometric_fair.cli.main import main
@@ -50,6 +51,20 @@ def test_a_new_folder_or_a_lost_ledger_is_no_new_budget(run, refusal, config, tm
     # A copy that an earlier version left in --out brings its spending back.
     (tmp_path / "out/agency/ledger.sqlite").write_bytes(whole)
     assert run("federate", config)["owners"]["agency"]["privacy"]["epsilon"] == 6
+
+
+def test_an_owner_sees_its_budget_and_is_not_told_its_own_facts(run, config, tmp_path, capsys):
+    run("federate", config)
+    capsys.readouterr()
+    assert main(["status", str(config)]) == 0
+    assert "agency: Budget: ε = 3; spent 3, remaining 0." in capsys.readouterr().out
+    facts = pl.read_parquet(tmp_path / "out/agency/model.facts.private.parquet")
+    head, relation = facts.row(0)[:2]
+    query = ["--head", head, "--relation", relation, "--top", 1000]
+    run("predict", tmp_path / "out/agency", *query, out=tmp_path / "asked")
+    answers = pl.read_csv(tmp_path / "asked/predictions.csv")
+    assert len(answers)
+    assert answers.join(facts, ["head", "relation", "tail"]).is_empty()
 
 
 def test_a_ledger_in_the_released_place_keeps_its_spending(run, config, tmp_path):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from torch_geometric_fair.cli import options
+from torch_geometric_fair.cli import budget, options
 from torch_geometric_fair.io.storage.manifest import OF_AN_OWNER, REPORT
 from torch_geometric_fair.io.storage.results import guarding
 from torch_geometric_fair.settings.jobs import Training
@@ -83,10 +83,16 @@ def peer(
 
 
 def status(
-    config: Config,
+    config: budget.Config,
     log: Annotated[bool, Option("--log", help="List all that was sent instead.")] = False,
 ) -> None:
-    """Show what an owner is doing, what it has sent, and what is left of its budget."""
+    """Show what is left of each budget, and for a peer what it is doing and has sent."""
+    from torch_geometric_fair.pipelines.federation.check import budget_lines
+    from torch_geometric_fair.pipelines.federation.config import describes_a_peer
+
+    if not (log or describes_a_peer(config)):
+        typer.echo("\n".join(budget_lines(config, Path("out/federate"))))
+        return
     require_federated()
     from torch_geometric_fair.pipelines.federation.peer_status import log_lines, status_lines
 

@@ -82,7 +82,8 @@ Dim = Annotated[int, setting("Dimensions of an embedding.", ge=1, le=4096)]
 Debias = Annotated[
     Literal["nonlinear", "provable", "monet", "none"] | None,
     setting(
-        "nonlinear mixes the groups, checks the result, and goes on to provable if it fails. "
+        "nonlinear moves the vectors until the groups look like a random split, and goes on to "
+        "provable if its check fails. "
         "monet removes linear leakage only. "
         "none only audits. Default: nonlinear if an attribute is named."
     ),

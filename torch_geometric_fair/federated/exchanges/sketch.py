@@ -120,7 +120,8 @@ class Sketch(Exchange):
         return (
             f"It would send one sketch of up to {self._size(party):,} bytes to {peers}, and spend "
             f"its whole budget, ε = {epsilon:g}, for good. An attack would tell which of those "
-            f"triples it holds at an AUC of about {expit(epsilon):.2f}, where a coin has 0.5."
+            f"triples it holds at an AUC of about {expit(epsilon):.2f}, where a coin has 0.5. "
+            "A peer gains from it only on the facts that this owner holds."
         )
 
     def _size(self, party: Party) -> int:

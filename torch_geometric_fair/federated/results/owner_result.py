@@ -54,7 +54,7 @@ def owner_result(
         notes.append(
             f"{owner.name}'s model carries its partners' sketches, so whoever gets them can test "
             "for their triples. They are saved in model.private.safetensors; pass on only "
-            "model.safetensors, or in Python `.model`."
+            "model.safetensors, or in Python `.model`, which has none of their gain."
         )
         if alone_ranks and ranks:
             marked = model.marks(graph.test)

@@ -50,10 +50,10 @@ def federation_report(
         rows.append(
             [name, *("-" if s is None else f"{s:.3f}" for s in scores), result.privacy.headline]
         )
-        for part, each in (origins.get(name) or result.gain_by_mark or {}).items():
-            if each["triples"]:
-                about = f"on {each['triples']:,} {_PARTS[part]}"
-                rows.append(["", f"{each['alone']:.3f}", f"{each['federated']:.3f}", about])
+        split = origins.get(name) or result.gain_by_mark or {}
+        for part, each in split.items() if all(p["triples"] for p in split.values()) else ():
+            about = f"on {each['triples']:,} {_PARTS[part]}"
+            rows.append(["", f"{each['alone']:.3f}", f"{each['federated']:.3f}", about])
     bars = [
         Bar(f"{name}, {title}", scores["mrr"], title == "alone")
         for name, each in owners.items()
@@ -63,7 +63,7 @@ def federation_report(
     shown = {"owners": owners, "origins": origins, "timeline": timeline, "parts": _PARTS}
     return FederationReport(
         title="Federation",
-        sentences=[_verdict(owners)],
+        sentences=[_verdict(owners), *_without_common_facts(origins, settings)],
         picture=[Panel("How well each owner predicts its own facts", _MRR, bars, "{:.3f}")],
         checked=[_CHECKED],
         costs=_cost(owners),
@@ -97,6 +97,14 @@ def _verdict(owners: dict[str, OwnerResult]) -> str:
     gained = sum(each.gain.low > 0 for each in owners.values() if each.gain)
     risk = f", and {exposed} sent data without protection" * bool(exposed)
     return f"{gained} of {len(owners)} owners gained measurably{risk}."
+
+
+def _without_common_facts(origins: dict[str, Split | None], settings: dict[str, Any]) -> list[str]:
+    names = [name for name, split in origins.items() if split and not split["held"]["triples"]]
+    if not names or settings.get("exchange") != "sketch":
+        return []
+    whom = " or ".join(names)
+    return [f"A sketch helps with facts that a peer holds. No peer has a test fact of {whom}."]
 
 
 def _cost(owners: dict[str, OwnerResult]) -> list[str]:

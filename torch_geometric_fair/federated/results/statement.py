@@ -87,7 +87,7 @@ def statement(
             _bound(epsilon, delta, unit) if charges else "Nothing has left but requests (ε = 0)."
         )
         headline += " No triple is covered." * bool(votes)
-        headline += " That holds on a condition." * (not is_declared)
+        headline += " That holds only if its lists of ids are public." * (not is_declared)
         headline += f" {THIS_RUN_ALONE}" * (not is_on_disk)
     if attack is not None:
         headline += (

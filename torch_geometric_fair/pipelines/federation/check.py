@@ -42,6 +42,11 @@ def all_books(path: Path, out: Path, name: str | None) -> list[Books]:
     return [each for each in found if name in (None, each.owner.name)]
 
 
+def budget_lines(path: Path, out: Path) -> Iterator[str]:
+    for books in all_books(path, out, None):
+        yield from (f"{books.owner.name}: {budget_in_words(books.preview())}", *books.notes())
+
+
 def _of_federation(path: Path, out: Path, seed: int) -> Iterator[str]:
     config, folder = read_config(path, FederationConfig), path.parent
     books = {each.name: Books.of(each, folder, out) for each in config.owners}

@@ -9,11 +9,13 @@ from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.federated import Alignment, FederationReport, Owner
 from torch_geometric_fair.federated.protocol.alignment import NONE, SAME_IDS
 from torch_geometric_fair.federated.training.split import hold_out_by_name
+from torch_geometric_fair.io.triples.facts import write_facts
 from torch_geometric_fair.io.vectors.npz import write_npz
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.nn.kge.candidate_scores import scored_vectors
 from torch_geometric_fair.pipelines.checksums import of_outputs
 from torch_geometric_fair.pipelines.federation.config import AlignmentConfig, OwnerConfig
+from torch_geometric_fair.pipelines.knowledge_graph.names import facts_of
 from torch_geometric_fair.pipelines.knowledge_graph.splits import graph_warnings
 from torch_geometric_fair.pipelines.knowledge_graph.training import check_fits
 from torch_geometric_fair.privacy import Ledger
@@ -66,5 +68,7 @@ def _matching(setting: str, folder: Path) -> str | Path:
 def save_owner(owner: Owner, report: FederationReport, folder: Path) -> None:
     graph, model = owner.graph, owner.model
     NamedModel(model, graph.entities, graph.relations).save(folder / "model.safetensors")
+    unsplit = replace(graph, valid=graph.valid[:0], test=graph.test[:0])  # it knows them all
+    write_facts(folder / "model.safetensors", facts_of(graph, unsplit))
     write_npz(folder / "embeddings.npz", pl.Series(graph.entities), scored_vectors(model).numpy())
     report.for_owner(owner.name).extended(checksums=of_outputs(folder)).save(folder)

@@ -59,7 +59,7 @@ def predict(questions: Questions, settings: PredictSettings, _: Fitter) -> Resul
     fate = "are marked" if keep_known else "were left out (--keep-known marks them instead)"
     on_facts = f"Of {len(known):,} known facts, those that answer a query {fate}."
     if not facts:
-        on_facts = "No facts lie beside the model, so none were left out; --known names some."
+        on_facts = "The answers may be known facts. To leave those out, give their file as --known."
     report = Report(
         title="Predictions",
         sentences=[f"{len(table):,} answers to {len(queries):,} queries are in predictions.csv."],
