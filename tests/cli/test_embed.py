@@ -140,7 +140,7 @@ def test_the_demo_ends_with_before_after_and_the_path(run, capsys, tmp_path):
     assert [each["gain"]["value"] > 0.04 for each in owners.values()] == [True] * 3
     for job in ("recommend", "classify"):
         verdict = json.loads((tmp_path / "out" / job / "report.json").read_text())["verdict"]
-        assert verdict[:60] in printed
+        assert verdict in printed.replace("\n", " ")
     for study in (report, report["before"]):
         assert f"{study['utility']['link_auc']['value']:.3f}" in printed
         assert f"{study['leakage']['strongest_probe_auc']:.3f}" in printed

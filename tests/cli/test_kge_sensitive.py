@@ -134,6 +134,16 @@ def test_an_update_removes_again_unasked(run, refusal, write, tmp_path):
     assert report["new_entities"]["leakage"]["finding"] != "leaks"
     sides = ([found[n] for n in NEW if GENDER[n] == g] for g in (FIRST, SECOND))
     assert np.square(ttest_ind(*sides).statistic).mean() < 2  # a random split has 1
+    before = vectors(first)
+    assert all(np.array_equal(found[name], before[name]) for name in set(GENDER) - NEW)
+
+    few = {f"person{i}" for i in range(420, 438)}
+    some = write("few.tsv", text(each for each in TRIPLES if not (NEW - few) & set(each)))
+    run("kge", some, "--from", first, out=tmp_path / "few")
+    found = vectors(tmp_path / "few")
+    assert all(np.array_equal(found[name], before[name]) for name in set(GENDER) - NEW)
+    sides = ([found[n] for n in few if GENDER[n] == g] for g in (FIRST, SECOND))
+    assert np.square(ttest_ind(*sides).statistic).mean() < 2
     bare = write("bare.tsv", text(each for each in TRIPLES if each[1] != "gender"))
     assert "was cleaned of 'gender'" in refusal("kge", bare, "--from", first)
     assert "has --dim 16" in refusal("kge", grown, "--from", first, "--dim", 128)

@@ -148,7 +148,8 @@ class Report:
         return replace(self, **texts, advice=say(self.advice), gate=replace(self.gate, say=say))
 
     def __str__(self) -> str:
-        return "\n\n".join(filter(None, [self.verdict, aligned(self.summary)]))
+        lines = filter(None, [*self.sentences, *self.costs, self.advice])
+        return "\n\n".join(filter(None, ["\n".join(lines), aligned(self.summary)]))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.verdict!r})"

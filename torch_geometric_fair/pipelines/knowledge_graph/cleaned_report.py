@@ -44,6 +44,7 @@ class Subject:
     labels: Mapping[str, str]
     test: Tensor
     is_new: Tensor | None
+    movable: Tensor  # the people whom the removal moves
     progress: bool
 
     def label(self, name: str) -> str:
@@ -72,7 +73,7 @@ def with_audit(
         for each in (both if about.any() else [])
     ] or [None, None]
 
-    unknown = stand_ins(auditor, matrices[0], again, subject.sensitive.people)
+    unknown = stand_ins(auditor, matrices[0], again, subject.movable)
     leaning: list[Leaning] = []
     given, shown, new = None, dict(plain.settings), None
     if settings.task is not None:

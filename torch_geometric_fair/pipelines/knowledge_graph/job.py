@@ -13,6 +13,7 @@ from torch_geometric_fair.io.vectors.writing import check_ids
 from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.metrics import rank_triples
+from torch_geometric_fair.mixing import added
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.nn.kge.candidate_scores import entity_vectors, scored_vectors
@@ -59,13 +60,17 @@ def kge(data: Knowledge, settings: KGESettings, fitter: Fitter) -> Result:
     training = Training(model, graph, settings, fitter)
     used = training.used | {"model": type(model).__name__.lower(), "dim": model.hidden_channels}
 
+    staying = None
     if earlier:
-        notes += earlier.learn(training)
+        if sensitive and removal:
+            staying = earlier.staying(training, sensitive, removal)
+            notes.append(added.COMPARED if staying is None else "Old people keep their vectors.")
+        notes += earlier.learn(training, staying)
     else:
         training.run("Training")
     is_new = earlier.new_rows(graph)["node_"] if earlier else None
     if sensitive and removal:
-        cleaning, start = Cleaning(sensitive.people, is_new), training.fork()
+        cleaning, start = Cleaning(sensitive.people, is_new, staying is not None), training.fork()
         done = cleaning.run(training, sensitive.attributes, removal)
 
     def again(told: list[Attribute]) -> Tensor:
@@ -82,7 +87,14 @@ def kge(data: Knowledge, settings: KGESettings, fitter: Fitter) -> Result:
     report = ranking_report(figures, asdict(settings) | used, notes)
     if sensitive:
         subject = Subject(
-            graph, sensitive, settings, labels, ranked["test"], is_new, fitter.progress
+            graph,
+            sensitive,
+            settings,
+            labels,
+            ranked["test"],
+            is_new,
+            cleaning.movable,
+            fitter.progress,
         )
         report = with_audit(
             subject, cleaning.control(start), model, ranks.get("test"), report, done, again

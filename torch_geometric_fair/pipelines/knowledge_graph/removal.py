@@ -2,12 +2,15 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from torch_geometric_fair.lightning.kge.entity_rows import EntityRows
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
+from torch_geometric_fair.mixing import added
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.pipelines.knowledge_graph.training import Training
 from torch_geometric_fair.utils.errors import InputError
@@ -20,6 +23,13 @@ _TURN_ROUNDS, _FEWEST_NEW = 3, 50
 class Cleaning:
     people: Tensor
     is_new: Tensor | None  # in an update, which trains no further
+    do_old_stay: bool = False  # they are clean already
+
+    @property
+    def movable(self) -> Tensor:
+        if self.is_new is None or not self.do_old_stay:
+            return self.people
+        return self.people & self.is_new
 
     def control(self, training: Training) -> Any:
         """The model after the same further training, with nothing removed."""
@@ -29,6 +39,12 @@ class Cleaning:
         return control.model
 
     def run(self, training: Training, attributes: list[Attribute], removal: Removal) -> Removal:
+        if self.do_old_stay:
+            table, new = EntityRows(training.model), self.movable
+            x, relearn = table.read(), partial(_relearned, training)
+            moved = added.cleaned(removal, x, attributes, new, self.people & ~new, relearn)
+            table.write(x.index_put((new,), moved), new)
+            return removal
         rough = replace(removal, is_provable=False, may_go_on=False)
         if self.is_new is not None:
             new = self.people & self.is_new
@@ -47,6 +63,16 @@ class Cleaning:
         done = _clean(training, attributes, self.people, removal)
         training.carry_on("Adapting", _SHARE, _RATE, {"node_": self.people})
         return done
+
+
+def _relearned(training: Training, rows: Tensor) -> Tensor:
+    """Their vectors once they have been trained with all else held, as new entities are."""
+    other, graph = training.fork(), training.graph
+    is_held = torch.ones(graph.num_nodes, dtype=torch.bool).index_fill_(0, rows, False)
+    about = replace(graph, train=graph.train[~is_held[graph.train[:, ::2]].all(dim=1)])
+    held = {"node_": is_held, "rel_": torch.ones(graph.num_relations, dtype=torch.bool)}
+    other.carry_on("Placing old people as if they were new", 1, 1, held, about)
+    return EntityRows(other.model).read()[rows]
 
 
 def _clean(

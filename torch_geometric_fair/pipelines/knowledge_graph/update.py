@@ -9,9 +9,13 @@ from torch import Tensor
 
 from torch_geometric_fair.datasets import KnowledgeGraph
 from torch_geometric_fair.io.ids import positions
+from torch_geometric_fair.lightning.kge.entity_rows import EntityRows
+from torch_geometric_fair.mixing import added
+from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.nn.kge.descriptions import describe
 from torch_geometric_fair.pipelines.knowledge_graph.names import SPLITS, as_numbers
+from torch_geometric_fair.pipelines.knowledge_graph.sensitive import Sensitive
 from torch_geometric_fair.pipelines.knowledge_graph.splits import sample, with_all_splits
 from torch_geometric_fair.pipelines.knowledge_graph.training import Training
 from torch_geometric_fair.settings.kge import KGESettings
@@ -118,7 +122,14 @@ class Earlier:
             getattr(model, name).weight.data[places >= 0] = rows.float()
         return model
 
-    def learn(self, training: Training) -> list[str]:
+    def staying(self, training: Training, sensitive: Sensitive, removal: Removal) -> Tensor | None:
+        """The old people, if they are clean already."""
+        old = sensitive.people & ~self.new_rows(training.graph)["node_"]
+        removed = () if removal.is_provable else self.named.removed
+        x = EntityRows(training.model).read()
+        return old if added.can_stay(removal, x, sensitive.attributes, old, removed) else None
+
+    def learn(self, training: Training, staying: Tensor | None) -> list[str]:
         """New rows first. Then old entities with a new fact about each other, in small steps."""
         graph = training.graph
         new_rows, is_new = self.new_rows(graph), self.is_new(graph)
@@ -132,6 +143,7 @@ class Earlier:
             training.run("New entities", replace(graph, train=torch.cat([new, old])), held)
         revised = torch.zeros_like(entities)
         revised[graph.train[is_new & ~has_new_row, ::2]] = True
+        revised &= True if staying is None else ~staying
         if revised.any():
             about = replace(graph, train=graph.train[revised[graph.train[:, ::2]].any(dim=1)])
             held = {"node_": ~revised, "rel_": torch.ones_like(relations)}

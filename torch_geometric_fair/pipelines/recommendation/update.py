@@ -1,6 +1,5 @@
 """``recommend --from``: where an update starts, and what two releases reveal together."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +12,8 @@ from torch_geometric_fair.audit.gate import AttributeCheck
 from torch_geometric_fair.audit.study import Auditor
 from torch_geometric_fair.inputs.interactions import Interactions, Ratings
 from torch_geometric_fair.io.ids import positions
-from torch_geometric_fair.metadata.attributes import Attribute, any_known
-from torch_geometric_fair.mixing.check import Check
-from torch_geometric_fair.mixing.geometry import units
+from torch_geometric_fair.metadata.attributes import Attribute
+from torch_geometric_fair.mixing import added
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn import Recommender
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map, summaries
@@ -26,9 +24,7 @@ from torch_geometric_fair.settings.recommend import RecommendSettings
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.pairs import Pairs, as_pairs, contains
 
-_FEWEST_ALONE, _FEWEST_TO_GUESS, _PADDING, _DOUBT = 20, 400, 800, 0.05
 _ON_THE_NEW = "On the new users: "
-_COMPARED = "Give nobody both releases: comparing them shows the old users' attribute."
 _OTHER_TEST = "An update is tested on new edges alone, so its NDCG is not comparable to the last."
 
 
@@ -94,38 +90,23 @@ class Earlier:
         return torch.from_numpy(np.vstack(sides))
 
     def can_stay(self, removal: Removal, attributes: list[Attribute]) -> bool:
-        """Whether the old sources are as clean as is asked for. Only a plain leak says no, since
-        cleaning them anew moves them by their group, which a comparison of the releases shows."""
-        recipe, before = self.model.recipe, torch.from_numpy(self._vectors[0])[self.is_old]
-        removed = {name.casefold() for name in recipe.get("removed", ())}
-        if not removed or (removal.is_provable and not recipe.get("is_proved")):
+        recipe, before = self.model.recipe, torch.from_numpy(self._vectors[0])
+        if removal.is_provable and not recipe.get("is_proved"):
             return False
-        known = [each.select(self.is_old) for each in attributes]
-        is_same = all(each.name.casefold() in removed for each in attributes)
-        check = Check(known, np.random.default_rng(removal.seed))
-        return check((before / units(before)).numpy()).excess(removal.limit + _DOUBT * is_same) <= 0
+        return added.can_stay(removal, before, attributes, self.is_old, recipe.get("removed", ()))
 
     def cleaned(
         self, removal: Removal, table: Tensor, pairs: Pairs, attributes: list[Attribute]
     ) -> Tensor:
-        """The sources: the old ones as they were, and the new ones cleaned by themselves."""
-        sources, new = torch.from_numpy(self._vectors[0]), (~self.is_old).nonzero()[:, 0]
-        if len(new) == 0:
-            return sources
-        own, anew = [each.select(new) for each in attributes], replace(removal, may_go_on=True)
-        if all(map(_is_enough, own)):
-            return sources.index_put((new,), anew(table[new], own)[0])
-        # Old sources make up the numbers. To be alike, all are placed by their targets alone.
-        old = np.random.default_rng(removal.seed).permutation(np.flatnonzero(self.is_old))
-        rows = torch.cat([new, torch.from_numpy(old[:_PADDING])])
-        inputs = summaries(pairs, table[len(sources) :].numpy())
-        pool = torch.from_numpy(inputs[rows] @ fitted_map(inputs, table[: len(inputs)].numpy()))
-        moved = anew(pool, [each.select(rows) for each in attributes])[0][: len(new)]
-        # People who come late are not like the old, so a clean pool does not vouch for them.
-        if removal.is_provable or any_known(own).sum() >= _FEWEST_ALONE:
-            with suppress(InputError):  # they may all be in one class
-                moved = replace(removal, is_provable=True)(moved, own)[0]
-        return sources.index_put((new,), moved)
+        """The sources: the old ones as they were, and the new ones cleaned."""
+        sources, is_old = torch.from_numpy(self._vectors[0]), self.is_old
+
+        def by_their_targets(rows: Tensor) -> Tensor:
+            inputs = summaries(pairs, table[len(sources) :].numpy())
+            return torch.from_numpy(inputs @ fitted_map(inputs, table[: len(inputs)].numpy()))[rows]
+
+        new = added.cleaned(removal, table, attributes, ~is_old, is_old, by_their_targets)
+        return sources.index_put((~is_old,), new)
 
     @property
     def is_old(self) -> Tensor:
@@ -141,8 +122,8 @@ class Earlier:
         figures |= {"new_targets": int((~self._is_old[1]).sum())}
         has_moved = not torch.equal(before[is_old], sources[is_old])
         kept = f"a median cosine of {cosine:.2f}" if has_moved else "their vectors exactly"
-        added = "{new_sources:,} users and {new_targets:,} items".format(**figures)
-        sentences, checks = [f"The update adds {added}, and old users keep {kept}."], []
+        counts = "{new_sources:,} users and {new_targets:,} items".format(**figures)
+        sentences, checks = [f"The update adds {counts}, and old users keep {kept}."], []
         if auditor.attributes:
             new = auditor.study(sources, rows=~is_old)
             moves = auditor.study_before(sources - before, rows=is_old)
@@ -151,7 +132,7 @@ class Earlier:
             sentences += [f"Among the new users, {reading(new)}."] * (not is_old.all())
             sentences += [f"From the old users' moves, {reading(moves)}."] * has_moved
             if moves.finding == "leaks":
-                report = replace(report, advice=f"{_COMPARED} {report.advice}")
+                report = replace(report, advice=f"{added.COMPARED} {report.advice}")
         if any(each.leak(LIMIT) for each in checks) and report.gate.promised is not None:
             opening = "These embeddings reveal the attribute of the users whom the update adds."
             report = replace(report, sentences=[opening, *report.sentences], tone="leaks")
@@ -161,9 +142,3 @@ class Earlier:
         return report.extended(
             sentences=sentences, figures={"update": figures}, notes=notes, checks=checks
         )
-
-
-def _is_enough(attribute: Attribute) -> bool:
-    """To be cleaned without the old sources. Guessing unknown values takes more people."""
-    fewest = _FEWEST_ALONE if attribute.known.all() else _FEWEST_TO_GUESS
-    return int(attribute.known.sum()) >= fewest and len(attribute.distinct) > 1
