@@ -1,6 +1,7 @@
 """A recommender in use: new people, similar items, filters, floors and updates."""
 
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ from torch_geometric_fair import load, pipelines
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.lightning import LinkPredictorDataModule
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map
-from torch_geometric_fair.pipelines.recommendation import choice
+from torch_geometric_fair.pipelines.recommendation import blends, choice
 from torch_geometric_fair.pipelines.recommendation.newcomers import Newcomers
 from torch_geometric_fair.pipelines.recommendation.update import Earlier
 from torch_geometric_fair.utils.errors import InputError
@@ -97,10 +98,17 @@ def test_users_are_blended_with_their_history_only_where_validation_gains():
     graph["user", "likes", "film"].edge_index = torch.tensor(EDGES.to_numpy().T)
     feed, tastes = LinkPredictorDataModule(graph, num_val=0.2), torch.eye(4).repeat(130, 1)
     noisy = tastes + torch.randn(520, 4) * (torch.arange(520) < 400)[:, None]
-    assert choice.gains_by_blending(noisy, feed, 0)
-    assert (choice.blended(noisy, feed) - tastes).norm() < 0.55 * (noisy - tastes).norm()
+    model = SimpleNamespace(name="free", popularity=0)
+    assert choice.best_blend(model, noisy, feed) is not blends.unblended
+    assert (blends.with_history(noisy, feed) - tastes).norm() < 0.55 * (noisy - tastes).norm()
     knowing = torch.cat([torch.from_numpy(feed.pairs("val").toarray()).float(), torch.eye(120)])
-    assert not choice.gains_by_blending(knowing, feed, 0)
+    assert choice.best_blend(model, knowing, feed) is blends.unblended
+
+    z, edges = blends.with_history(noisy, feed).numpy(), feed.pairs("train").toarray()
+    span = edges.T @ edges @ z[400:]
+    u, values, v = np.linalg.svd(z[:400] @ z[400:].T + edges @ span @ np.linalg.pinv(span))
+    z = blends.with_history_and_edges(noisy, feed).numpy()
+    np.testing.assert_allclose(z[:400] @ z[400:].T, u[:, :4] * values[:4] @ v[:4], atol=1e-3)
 
 
 def test_a_newcomers_vector_is_filtered_and_what_serves_it_is_private(plain, cleaned, tmp_path):

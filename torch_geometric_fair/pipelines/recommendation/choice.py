@@ -8,13 +8,13 @@ from torch_geometric_fair.lightning import LinkPredictorDataModule as Feed
 from torch_geometric_fair.lightning.links.smoothed import POPULARITY, SmoothedTable
 from torch_geometric_fair.metrics.links.list_metrics import source_scores
 from torch_geometric_fair.metrics.links.top_targets import best_lists, dot_products
+from torch_geometric_fair.pipelines.recommendation import blends
 from torch_geometric_fair.pipelines.recommendation.models import (
     LAYERS,
     FreeVectors,
     Model,
     SingularVectors,
     SmoothedVectors,
-    blended,
     with_bias,
 )
 from torch_geometric_fair.settings.recommend import NARROW
@@ -59,10 +59,13 @@ def chosen(
     return free, table, ndcg
 
 
-def gains_by_blending(table: Tensor, feed: Feed, popularity: float) -> bool:
+def best_blend(model: Model, table: Tensor, feed: Feed) -> blends.Blend:
     if not feed.pairs("val").nnz:
-        return False
-    return _ndcg(blended(table, feed), feed, popularity) > _ndcg(table, feed, popularity)
+        return blends.unblended
+    choices: list[blends.Blend] = [blends.unblended, blends.with_history]
+    if model.name == "free" and not feed.sides.is_one_sided:  # the others are low-rank copies
+        choices.append(blends.with_history_and_edges)
+    return max(choices, key=lambda blend: _ndcg(blend(table, feed), feed, model.popularity))
 
 
 def _with_best_popularity(table: Tensor, feed: Feed, least: float) -> tuple[float, float]:

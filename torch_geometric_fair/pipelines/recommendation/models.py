@@ -18,7 +18,6 @@ from torch_geometric_fair.lightning.core.row_adagrad import STILL
 from torch_geometric_fair.lightning.links.smoothed import POPULARITY, SmoothedModule, SmoothedTable
 from torch_geometric_fair.lightning.links.spectral_start import spectral_start
 from torch_geometric_fair.metadata.attributes import Attribute
-from torch_geometric_fair.nn.embedding.fold_in import fitted_map, summaries
 from torch_geometric_fair.settings.recommend import Effort
 
 _FURTHER_RATE = 0.4  # of the learning rate
@@ -181,14 +180,6 @@ class SmoothedVectors:
 
 
 Model = FreeVectors | SmoothedVectors
-
-
-def blended(table: Tensor, feed: Feed) -> Tensor:
-    """Each source halfway to where its targets alone would put it, which averages out noise."""
-    sources, targets = (each.numpy() for each in feed.sides.of(feed.sides.by_type(table)))
-    inputs = summaries(feed.weighted_train, targets)
-    halfway = (sources + inputs @ fitted_map(inputs, sources)) / 2
-    return table.index_put((feed.sides.sources,), torch.from_numpy(halfway).to(table))
 
 
 def with_bias(sources: np.ndarray, targets: np.ndarray, bias: np.ndarray) -> list[np.ndarray]:

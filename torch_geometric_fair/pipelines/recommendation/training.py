@@ -13,14 +13,14 @@ from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.lightning.links.split import hold_out
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.mixing.remove import Removal
-from torch_geometric_fair.pipelines.recommendation.choice import chosen, gains_by_blending
+from torch_geometric_fair.pipelines.recommendation.blends import unblended
+from torch_geometric_fair.pipelines.recommendation.choice import best_blend, chosen
 from torch_geometric_fair.pipelines.recommendation.items import with_cold_targets
 from torch_geometric_fair.pipelines.recommendation.models import (
     FreeVectors,
     Model,
     SingularVectors,
     SmoothedVectors,
-    blended,
     with_bias,
 )
 from torch_geometric_fair.pipelines.recommendation.update import Earlier
@@ -113,14 +113,14 @@ class TableTrainer:
         )
         # Blended vectors are harder to clean, and lose as much by that as they gain.
         is_plain, tables = self._settings.debias == "none", []
-        blends = is_plain and gains_by_blending(table, feed, self.model.popularity)
+        blend = best_blend(self.model, table, feed) if is_plain else unblended
         for edges in self.stages:
             if self._data.times is not None:  # later edges bring new nodes
                 table = self.model.afresh(self._feed(edges))
             if self._has_two_roles:
                 table = table.repeat(2 * self._sizes[0] // len(table), 1)
             table = self.model.extended(table, feed := self._in_roles(edges))
-            tables.append(blended(table, feed) if blends else table)
+            tables.append(blend(table, feed))
         return tables if is_plain else _rotated(tables, self._settings.seed)
 
     def _updated(self, earlier: Earlier) -> list[Tensor]:
