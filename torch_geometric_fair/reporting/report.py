@@ -149,7 +149,8 @@ class Report:
 
     def __str__(self) -> str:
         lines = filter(None, [*self.sentences, *self.costs, self.advice])
-        return "\n\n".join(filter(None, ["\n".join(lines), aligned(self.summary)]))
+        table = aligned(self.summary) if len(self.summary) > 1 else ""  # or a bare header
+        return "\n\n".join(filter(None, ["\n".join(lines), table]))
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.verdict!r})"
