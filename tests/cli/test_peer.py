@@ -16,8 +16,9 @@ def test_keygen_makes_a_private_key_and_overwrites_nothing(tmp_path, capsys):
     assert "PRIVATE" not in capsys.readouterr().out + repr(before)
 
 
-def test_the_missing_extra_is_named(monkeypatch, capsys):
+def test_the_missing_extra_is_named(monkeypatch, capsys, write):
+    config = str(write("a.toml", "[owner]"))
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
-    for command in (["keygen", "ann"], ["peer", "a.toml"], ["status", "a.toml"]):
+    for command in (["keygen", "ann"], ["peer", config], ["status", config]):
         assert main(command) == 2
         assert ".[federated]" in capsys.readouterr().err
