@@ -31,22 +31,13 @@ def vectors(folder):
         return dict(zip(file["ids"], file["embeddings"], strict=True))
 
 
-@pytest.mark.parametrize(
-    ("model", "seed"),
-    [
-        ("transe", 0),
-        ("transd", 1),
-        ("complex", 1),
-        pytest.param("transd", 0, marks=pytest.mark.xfail(reason="the groups end up too alike")),
-        pytest.param("complex", 0, marks=pytest.mark.xfail(reason="two channels leak together")),
-    ],
-)
-def test_the_saved_model_scores_with_cleaned_vectors(run, write, tmp_path, model, seed):
+@pytest.mark.parametrize("model", ["transe", "transd", "complex"])
+def test_the_saved_model_scores_with_cleaned_vectors(run, write, tmp_path, model):
     labels = write("labels.csv", f"id,label\n{FIRST},<i>one</i>\nprofession,job\n")
     options = "--sensitive", "gender", "--task", "profession", "--labels", labels, *QUICK
     triples = people_triples(0, 800)  # on 500 people, luck alone reaches an AUC of 0.61
     gender = {head: tail for head, relation, tail in triples if relation == "gender"}
-    report = run("kge", write("all.tsv", text(triples)), "--model", model, "--seed", seed, *options)
+    report = run("kge", write("all.tsv", text(triples)), "--model", model, *options)
     saved = NamedModel.load(tmp_path / "out/model.safetensors")
     facts, found = read_facts(tmp_path / "out/model.safetensors"), vectors(tmp_path / "out")
     assert saved.removed == ["gender"]

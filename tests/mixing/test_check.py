@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import chi2_contingency
+from scipy.stats.contingency import crosstab
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from torch_geometric_fair import removal
 from torch_geometric_fair.metadata.attributes import as_attributes
-from torch_geometric_fair.mixing import geometry
+from torch_geometric_fair.mixing import channel_pairs, geometry
 from torch_geometric_fair.mixing.check import Check
 from torch_geometric_fair.utils.errors import RemovalWarning
 
@@ -26,3 +28,15 @@ def test_what_only_the_cubic_probe_reads_goes_on_to_the_proof(monkeypatch):
     monkeypatch.setattr("torch_geometric_fair.mixing.nonlinear._ROW_ROUNDS", 1)
     with pytest.warns(RemovalWarning, match="left an AUC of 1.00"):
         removal.Independence().fit_transform(torch.randn(600, 4), torch.arange(600) % 2)
+
+
+def test_a_pairs_evidence_is_pearsons_chi_squared():
+    generator = np.random.default_rng(0)
+    x, is_member = generator.normal(size=(5000, 3)), generator.random(5000) < 0.3
+    bins = channel_pairs._binned(x)
+    ((_, evidence),) = channel_pairs._grids(bins, is_member[:, None])
+    table = crosstab(6 * bins[:, 0] + bins[:, 2], is_member).count
+    assert evidence[0, 2] == pytest.approx(chi2_contingency(table).statistic, rel=0.02)
+    assert len(channel_pairs.telling_pairs(x, is_member[:, None])) == 0
+    is_member = x[:, 0] * x[:, 2] > 0
+    assert channel_pairs.telling_pairs(x, is_member[:, None]).tolist() == [[0, 2]]

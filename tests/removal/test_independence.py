@@ -96,3 +96,13 @@ def test_a_group_of_fewer_rows_than_channels_in_a_subspace_of_its_own():
     clean, _ = Removal()(x, as_attributes(group))
     before, after = (audit_embeddings(z, group).to_dict()["leakage"] for z in (x, clean))
     assert before["finding"] == "leaks" != after["finding"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_leak_in_two_of_many_channels_goes():
+    x = torch.randn(1200, 32)
+    squares = x[:, [3, 20]].floor().sum(dim=1).long() % 2
+    group = squares ^ (torch.rand(1200) < 0.15)
+    clean = removal.Independence().fit_transform(x, group)
+    before, after = (audit_embeddings(z[:, [3, 20]], group) for z in (x, clean))
+    assert after.strongest_probe_auc < 0.6 < 0.75 < before.strongest_probe_auc

@@ -13,6 +13,7 @@ from torch_geometric_fair.kernels.core.threads import thread_map
 from torch_geometric_fair.metadata.attributes import Attribute
 from torch_geometric_fair.metrics.neighbours import nearest
 from torch_geometric_fair.mixing import geometry
+from torch_geometric_fair.mixing.channel_pairs import scores_of_best_pair, telling_pairs
 from torch_geometric_fair.mixing.classes import classes_of
 
 _SCORED_ROWS, _MOST_CLASSES, _FEWEST_MEMBERS, _FOLDS = 6000, 30, 10, 6
@@ -92,7 +93,10 @@ class Check:
         self._scored = min(size, _SCORED_ROWS, max(_PAIRS // size, _FEWEST_SCORED))
         generator.shuffle(self._order[: self._scored])
         self._columns = self._columns[self._order]
-        self._folds = np.arange(size) % _FOLDS
+        self._folds, self._members = np.arange(size) % _FOLDS, self._columns[: self._scored] > 0
+
+    def telling_pairs(self, x: np.ndarray) -> np.ndarray:
+        return telling_pairs(x[self._order[: self._scored]], self._members)
 
     def __call__(
         self,
@@ -121,6 +125,7 @@ class Check:
         slow = {"trees": self._trees(np.hstack([shown, white[: self._scored]]), seed)}
         if found.excess(_NEARLY_CLEAN) <= 0:
             slow["cubic"] = self._cubic(geometry.unit(white[: self._scored]))
+            slow["pairs"] = scores_of_best_pair(shown, self._members, self._folds[: len(shown)] % 3)
         return Findings(found.offsets | self._findings(slow).offsets, found.spreads)
 
     def _random_features(self, x: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ ROUNDS, _ROW_ROUNDS = 12, 1_000_000
 _SETTLED = 0.535  # going further costs more than it hides
 _SLOW_ROWS, _SLIGHT_GAIN = 50_000, 0.01  # beyond these rows, a round must earn its time
 _SHARP, _DOUBT = 0.55, 1.5
-_STRENGTH, _STRONGEST, _GAIN = 1.15, 1.6, 2.0  # of the decoys
-_LEANING = "neighbours 30 whitened", "features whitened", "second moments"
+_STRENGTH, _STRONGEST, _GAIN, _MIRRORED = 1.15, 1.6, 4.0, -0.025  # of the decoys
+_LEANING = "neighbours 30 raw", "neighbours 30 whitened", "features whitened"
 _ROWS_PER_AXIS, _FEWEST_AXES, _LEAST_VARIANCE = 16, 16, 0.8
 _MANY_ROWS, _HOPELESS_AT_FIRST, _HOPELESS, _FAIR_TRIAL = 200_000, 0.75, 0.7, 3
 
@@ -31,7 +31,8 @@ def mixed(
     """The vectors in which least was found, which may be those of the input, and the findings.
     Each row has some known attribute."""
     generator, goal = secret.generator("steps"), min(limit, _SETTLED)
-    check, mixer = Check(attributes, generator), _Mixer(x, attributes, generator, goal)
+    check = Check(attributes, generator)
+    mixer = _Mixer(x, attributes, check, generator, goal)
     if may_give_up and len(x) > _MANY_ROWS:  # too many for the rounds that small communities need
         first = check(mixer.with_means_matched(x.copy()))
         if first.excess(_HOPELESS_AT_FIRST, "neighbours") > 0:
@@ -48,12 +49,14 @@ def mixed(
 
     for number in range(min(max(_ROW_ROUNDS // len(x), 1), rounds)):
         moved = mixer.round(z.copy(), found)
-        mixer.learn(latest := check(moved, mixer.axes.T, is_lost))
-        # Every round adds noise, so one that gained nothing is taken back.
-        if found is None or latest.total_excess(goal) < found.total_excess(goal):
-            z, found = moved, latest
+        were_decoys_weak = mixer.learn(latest := check(moved, mixer.axes.T, is_lost))
         if (gain := least.excess(goal) - latest.excess(goal)) > 0:
             best, least = moved, latest
+        # Every round adds noise, so one that mirrored the groups or gained nothing is taken back.
+        if were_decoys_weak:
+            continue
+        if found is None or latest.total_excess(goal) < found.total_excess(goal):
+            z, found = moved, latest
         is_enough = len(x) > _SLOW_ROWS and gain < _SLIGHT_GAIN and least.shows_at_most(limit)
         is_hopeless = may_give_up and number >= _FAIR_TRIAL and least.excess(_HOPELESS) > 0
         if least.excess(goal) <= 0 or is_enough or is_hopeless:
@@ -75,10 +78,11 @@ class _Mixer:
         self,
         x: np.ndarray,
         attributes: list[Attribute],
+        check: Check,
         generator: np.random.Generator,
         goal: float,
     ) -> None:
-        self._x, self._generator, self._goal = x, generator, goal
+        self._x, self._check, self._generator, self._goal = x, check, generator, goal
         self._columns = _orthonormal(Contrasts(attributes).columns(torch.arange(len(x))).numpy())
         self._classes = [classes_of(each) for each in attributes]
         self._strength, self._has_marks = _STRENGTH, False
@@ -108,18 +112,22 @@ class _Mixer:
         for whiten in (False, True):
             decoys = steps.scaled(generator.permutation(columns), z, self._strength)
             steps.match_features(z, columns, decoys, whiten, self.axes, generator)
-        if not (self._has_marks and self._keeps_channels):
+        if not self._keeps_channels:
             return z
         z = z @ self.axes.T
-        for classes in self._classes:
-            steps.match_channels(z, classes, generator)
+        for channels in [slice(None)] if self._has_marks else self._check.telling_pairs(z):
+            for classes in self._classes:
+                steps.match_channels(part := z[:, channels], classes, generator)
+                z[:, channels] = part
         return z @ self.axes
 
-    def learn(self, found: Findings) -> None:
-        """Groups that mirror each other score below chance, and need stronger decoys."""
+    def learn(self, found: Findings) -> bool:
+        """Groups that mirror each other score below chance. Whether stronger decoys can help."""
         lean = np.mean([found.offsets[name] for name in _LEANING]) if found.offsets else 0
+        can_help = bool(lean < _MIRRORED and self._strength < _STRONGEST)
         self._strength = float(np.clip(self._strength - _GAIN * lean, 1, _STRONGEST))
         self._has_marks |= found.excess(self._goal, "channels") > 0
+        return can_help
 
 
 def _worth_keeping(variances: np.ndarray, rows: int) -> int:
