@@ -5,10 +5,14 @@ import numpy as np
 import pytest
 
 from torch_geometric_fair.datasets import KnowledgeGraph
-from torch_geometric_fair.federated.training.split import hold_out_by_name
+from torch_geometric_fair.federated import Owner
+from torch_geometric_fair.federated.network.terms import setup_of
+from torch_geometric_fair.federated.training.split import hold_out_by_name, not_given_away
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.pipelines.demo_data import write_federation
+from torch_geometric_fair.pipelines.federation.config import OwnerConfig
+from torch_geometric_fair.pipelines.federation.owner_files import read_owner
 
 
 @pytest.fixture
@@ -27,6 +31,20 @@ def config(tmp_path):
     return edited
 
 
+def test_no_ranked_triple_has_a_trained_reverse_and_a_stored_run_still_fits(write, tmp_path):
+    pairs = [(i, (i + 1) % 900) for i in range(900)]
+    rows = [*pairs, *((t, h) for h, t in pairs[::2])]
+    path = write("a.tsv", "".join(f"e{h}\tknows\te{t}\n" for h, t in rows))
+    owner = read_owner(OwnerConfig(name="a", train=str(path)), tmp_path, None, 0)
+    graph, trained = owner.graph, {(h, t) for h, _, t in owner.graph.train.tolist()}
+    for split in (graph.valid, graph.test):
+        assert len(split) > 10
+        assert not any((t, h) in trained for h, _, t in split.tolist())
+    released = hold_out_by_name(KnowledgeGraph.from_files(path), 0.05, 0.05, "a 0")
+    assert len(released.valid) > len(graph.valid)
+    assert setup_of(owner) == setup_of(Owner("a", released, ledger=False))
+
+
 def test_each_owner_gets_a_model_a_ledger_and_a_report_of_its_own(run, config, tmp_path):
     report = run("federate", config())
     for name, result in report["owners"].items():
@@ -34,7 +52,9 @@ def test_each_owner_gets_a_model_a_ledger_and_a_report_of_its_own(run, config, t
         graph = KnowledgeGraph.from_files(tmp_path / "input" / f"{name}.tsv")
         graph = hold_out_by_name(graph, 0.05, 0.05, f"{name} 0")
         model = NamedModel.load(folder / "model.safetensors").model
-        assert rank_triples(model, graph.test, graph.triples).mrr == result["federated"]["mrr"]
+        valid, test = (not_given_away(each, graph) for each in (graph.valid, graph.test))
+        assert rank_triples(model, test, graph.triples).mrr == result["federated"]["mrr"]
+        assert result["triples"]["valid"] == len(valid)
         assert list(np.load(folder / "embeddings.npz")["ids"]) == graph.entities
         own = json.loads((folder / "report.json").read_text())
         assert own["owners"] == {name: result}
@@ -44,12 +64,12 @@ def test_each_owner_gets_a_model_a_ledger_and_a_report_of_its_own(run, config, t
         assert own["gain_by_origin"] == {}
         parts = report["gain_by_origin"][name].values()
         total = sum(part["triples"] * (part["federated"] or 0) for part in parts)
-        assert total / len(graph.test) == pytest.approx(result["federated"]["mrr"])
+        assert total / len(test) == pytest.approx(result["federated"]["mrr"])
         if hasattr(model, "evidence"):
             passed_on = shutil.copy(folder / "model.safetensors", tmp_path)
             with pytest.warns(UserWarning, match="sketches are in .*model.private.safetensors"):
                 bare = NamedModel.load(passed_on).model
-            assert rank_triples(bare, graph.test, graph.triples).mrr == result["alone"]["mrr"]
+            assert rank_triples(bare, test, graph.triples).mrr == result["alone"]["mrr"]
 
     again = run("federate", config())
     assert sum("at no new cost" in note for note in again["notes"]) == 3

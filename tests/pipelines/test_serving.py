@@ -1,5 +1,6 @@
 """A recommender in use: new people, similar items, filters, floors and updates."""
 
+import re
 import warnings
 from types import SimpleNamespace
 
@@ -14,6 +15,9 @@ from torch_geometric.data import HeteroData
 from torch_geometric_fair import load, pipelines
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.lightning import LinkPredictorDataModule
+from torch_geometric_fair.metadata.attributes import as_attributes
+from torch_geometric_fair.mixing import added
+from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map
 from torch_geometric_fair.pipelines.recommendation import blends, choice
 from torch_geometric_fair.pipelines.recommendation.newcomers import Newcomers
@@ -99,15 +103,15 @@ def test_users_are_blended_with_their_history_only_where_validation_gains():
     feed, tastes = LinkPredictorDataModule(graph, num_val=0.2), torch.eye(4).repeat(130, 1)
     noisy = tastes + torch.randn(520, 4) * (torch.arange(520) < 400)[:, None]
     model = SimpleNamespace(name="free", popularity=0)
-    assert choice.best_blend(model, noisy, feed) is not blends.unblended
+    assert choice.best_blends(model, noisy, feed)[0] is blends.with_history
     assert (blends.with_history(noisy, feed) - tastes).norm() < 0.55 * (noisy - tastes).norm()
     knowing = torch.cat([torch.from_numpy(feed.pairs("val").toarray()).float(), torch.eye(120)])
-    assert choice.best_blend(model, knowing, feed) is blends.unblended
+    assert choice.best_blends(model, knowing, feed) == []
 
     z, edges = blends.with_history(noisy, feed).numpy(), feed.pairs("train").toarray()
     span = edges.T @ edges @ z[400:]
     u, values, v = np.linalg.svd(z[:400] @ z[400:].T + edges @ span @ np.linalg.pinv(span))
-    z = blends.with_history_and_edges(noisy, feed).numpy()
+    z = blends.with_edges(torch.from_numpy(z), feed).numpy()
     np.testing.assert_allclose(z[:400] @ z[400:].T, u[:, :4] * values[:4] @ v[:4], atol=1e-3)
 
 
@@ -140,9 +144,10 @@ def test_where_no_filter_hides_a_niche_newcomers_keep_their_broad_taste():
     nodes = pl.DataFrame({"id": users, "sex": np.array(["F", "M"])[users // 4 % 2]})
     options = QUICK | {"dim": 13, "debias": "provable", "holdout": 0}
     result = pipelines.recommend(edges, nodes=nodes, sensitive="sex", **options)
-    assert "leading axes" in result.report.verdict
+    axes = int(re.search(r"keep only (\d+) leading axes", result.report.verdict)[1])
     histories = edges.group_by("user").agg("film").sort("user")["film"]
     z = torch.stack([result.model.vector_for(films) for films in histories])
+    assert torch.linalg.matrix_rank(z - z.mean(dim=0), rtol=1e-4) <= axes < 12
     assert audit_embeddings(z, users // 4 % 2).strongest_probe_auc < 0.67
     assert genres(result.model.recommend_for([2, 6, 10, 14, 18], k=10)) == {2}
 
@@ -198,7 +203,7 @@ def test_the_written_lists_meet_each_floor(removal):
     attention = 1 / np.log2(table["rank"].to_numpy() + 1)
     shares = np.bincount(table["target"].cast(int) % 4, attention)[:2] / attention.sum()
     found = [row["after"] for row in figures["groups"]]
-    np.testing.assert_allclose(found, shares, rtol=1e-4)  # rounding may swap two equal scores
+    np.testing.assert_allclose(found, shares)
     assert (shares >= [0.4, 0.3]).all()
     assert removal or shares.sum() < 0.73  # balancing the lists moves the shares too
     assert removal or figures["ndcg"]["after"] < figures["ndcg"]["before"]
@@ -269,15 +274,17 @@ def test_few_new_users_are_cleaned_too(cleaned, count, known):
     if known < count:  # old users, who stay, could not stand in for them
         assert stand_ins["leakage"]["attributes"][0]["known_rows"] == known // 2
     assert torch.equal(z[:400], cleaned.embeddings[:400])
-    gap = (z[400::2].mean(dim=0) - z[401::2].mean(dim=0)).norm() / z[400:].std(dim=0).norm()
-    assert gap < min(4.5 / count**0.5, 0.8)  # a random split has 2 / √count, and no removal over 1
+    orders = [torch.arange(count), *(torch.randperm(count) for _ in range(500))]
+    gap, *by_chance = (
+        z[400:][each].view(count // 2, 2, -1).mean(0).diff(dim=0).norm() for each in orders
+    )
+    assert gap < np.quantile(by_chance, 0.99)
 
 
 @pytest.mark.usefixtures("_without_a_filter")
 def test_new_users_that_leak_fail_the_update(cleaned, monkeypatch):
-    def sparing(earlier, _, table, *__):
-        before = torch.from_numpy(earlier._vectors[0])
-        return before.where(earlier.is_old[:, None], table[: len(before)])
+    def sparing(earlier, removal, table, *_):
+        return earlier._with_old_in_place(table[: len(earlier.is_old)]), removal
 
     monkeypatch.setattr(Earlier, "cleaned", sparing)
     with pytest.warns(UserWarning, match="On the new users: A probe reads"):
@@ -290,7 +297,19 @@ def test_after_a_model_that_leaked_everyone_is_cleaned_and_the_report_warns(plai
     report = pipelines.recommend(GROWN, from_=plain, nodes=USERS, sensitive="sex", holdout=0).report
     moves = report.figures["update"]["moves"]
     assert report.strongest_probe_auc < 0.6 < moves["strongest_probe_auc"]
+    assert report.figures["update"]["new"]["finding"] != "leaks"
     assert "Give nobody both releases" in report.verdict
+
+
+@pytest.mark.parametrize(("women", "stay"), [(0.5, True), (0.97, False)])
+def test_old_people_cannot_stay_where_looking_new_tells_the_group(women, stay):
+    new = torch.arange(1500) >= 1000
+    group = as_attributes(
+        torch.rand(1500) < torch.where(new, women, 0.3 + 0.2 * stay), "categorical"
+    )
+    x = torch.randn(1500, 8) + 2 * new[:, None]
+    x[new, 0] += 3 * group[0].values[new].float()  # which their own removal will take away
+    assert added.can_stay(Removal(), x, group, new, ~new, [group[0].name], False) == stay
 
 
 @pytest.mark.parametrize("debias", ["none", "monet", "nonlinear"])

@@ -85,13 +85,14 @@ def peer(
 def status(
     config: budget.Config,
     log: Annotated[bool, Option("--log", help="List all that was sent instead.")] = False,
+    results: budget.Results = Path("out/federate"),
 ) -> None:
     """Show what is left of each budget, and for a peer what it is doing and has sent."""
     from torch_geometric_fair.pipelines.federation.check import budget_lines
     from torch_geometric_fair.pipelines.federation.config import describes_a_peer
 
     if not (log or describes_a_peer(config)):
-        typer.echo("\n".join(budget_lines(config, Path("out/federate"))))
+        typer.echo("\n".join(budget_lines(config, results)))
         return
     require_federated()
     from torch_geometric_fair.pipelines.federation.peer_status import log_lines, status_lines

@@ -1,7 +1,7 @@
 """People who are added to a cleaned table.
 
-The old people stay where they are. Cleaning them again would move them by their group, which a
-comparison of the two releases shows.
+Old people who are clean stay where they are. Cleaning them again would move them by their group,
+which a comparison of the two releases shows.
 """
 
 from collections.abc import Callable, Collection
@@ -23,16 +23,25 @@ _FEWEST_ALONE, _FEWEST_TO_GUESS, _PADDING, _DOUBT = 20, 400, 800, 0.05
 
 
 def can_stay(
-    removal: Removal, x: Tensor, attributes: list[Attribute], old: Tensor, removed: Collection[str]
+    removal: Removal,
+    x: Tensor,
+    attributes: list[Attribute],
+    new: Tensor,
+    old: Tensor,
+    removed: Collection[str],
+    was_proved: bool,
 ) -> bool:
-    """Whether the ``old`` rows are clean. If they were cleaned of these very attributes, only a
-    plain leak says no."""
-    if not removed or not old.any():
+    """Whether the ``old`` rows are clean, alone and beside new ones that are clean among
+    themselves. If they were cleaned of these very attributes, only a plain leak says no."""
+    if not removed or not old.any() or (removal.is_provable and not was_proved):
         return False
-    names, x = {name.casefold() for name in removed}, x[old]
+    names, generator = {name.casefold() for name in removed}, np.random.default_rng(removal.seed)
     doubt = _DOUBT * all(each.name.casefold() in names for each in attributes)
-    check = Check([each.select(old) for each in attributes], np.random.default_rng(removal.seed))
-    return check((x / units(x)).numpy()).excess(removal.limit + doubt) <= 0
+    # Where most new people are of one group, looking new gives that away.
+    x = x.index_put((new,), x[new][generator.permutation(int(new.sum()))])
+
+    parts = [old, old | new] if new.any() else [old]
+    return all(_is_clean(x, attributes, rows, removal.limit + doubt, generator) for rows in parts)
 
 
 def cleaned(
@@ -41,10 +50,40 @@ def cleaned(
     attributes: list[Attribute],
     new: Tensor,
     old: Tensor,
+    do_old_stay: bool,
+    as_if_new: Callable[[Tensor], Tensor],
+) -> tuple[Tensor, Removal]:
+    """Old and new are cleaned apart, since a move that suits all would mark the new by their group.
+    If the new are too few, some old ones make up the numbers, with vectors from ``as_if_new``."""
+    if not do_old_stay and not all(_is_enough(each.select(old)) for each in attributes):
+        return removal(x, attributes, old | new)
+    z, done = (x, removal) if do_old_stay else removal(x, attributes, old)
+    z = z.index_put((new,), _new_rows(done, x, attributes, new, old, as_if_new))
+    generator = np.random.default_rng(removal.seed)
+    if do_old_stay or _is_clean(z, attributes, old | new, removal.limit, generator):
+        return z, done
+    return replace(done, may_go_on=removal.may_go_on)(z, attributes, old | new)
+
+
+def _is_clean(
+    x: Tensor,
+    attributes: list[Attribute],
+    rows: Tensor,
+    limit: float,
+    generator: np.random.Generator,
+) -> bool:
+    check = Check([each.select(rows) for each in attributes], generator)
+    return check((x[rows] / units(x[rows])).numpy()).excess(limit) <= 0
+
+
+def _new_rows(
+    removal: Removal,
+    x: Tensor,
+    attributes: list[Attribute],
+    new: Tensor,
+    old: Tensor,
     as_if_new: Callable[[Tensor], Tensor],
 ) -> Tensor:
-    """The rows of the mask ``new``. Where they are too few, some ``old`` ones make up the numbers,
-    and ``as_if_new`` gives vectors for the rows of both."""
     new, anew = new.nonzero()[:, 0], replace(removal, may_go_on=True)
     own = [each.select(new) for each in attributes]
     if len(new) == 0:

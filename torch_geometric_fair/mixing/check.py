@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
@@ -134,12 +133,12 @@ class Check:
         features = np.maximum(features - features[self._generator.integers(len(x))], 0)
         features = (features - features.mean(axis=0)) / features.std(axis=0).clip(min=1e-12)
         columns, folds = self._columns[: len(x)], self._folds[: len(x)]
-        gram = features.T @ features + _FEATURES * np.eye(_FEATURES, dtype=np.float32)
-        products, scores = features.T @ columns, np.empty(columns.shape)
+        gram, products = features.T @ features, features.T @ columns
+        scores = np.empty(columns.shape)
         for rows in geometry.members(folds):
             own = features[rows]
-            factor = scipy.linalg.cho_factor(gram - own.T @ own)
-            scores[rows] = own @ scipy.linalg.cho_solve(factor, products - own.T @ columns[rows])
+            targets = products - own.T @ columns[rows]
+            scores[rows] = own @ geometry.ridge_solution(gram - own.T @ own, _FEATURES, targets)
         return scores
 
     def _moments(self, white: np.ndarray) -> np.ndarray:
@@ -163,14 +162,12 @@ class Check:
         the features that were matched, which is most where the rows' lengths vary widely."""
         kernel = (directions @ directions.T + 1) / 2
         kernel *= kernel * kernel
-        kernel[np.diag_indices(len(kernel))] += _CUBIC_RIDGE
         columns, thirds = self._columns[: len(kernel)], self._folds[: len(kernel)] % 3
         scores = np.empty(columns.shape)
         for third in range(3):
             tested, taught = np.flatnonzero(thirds == third), np.flatnonzero(thirds != third)
-            system = kernel[np.ix_(taught, taught)].T
-            factor = scipy.linalg.cho_factor(system, True, True, check_finite=False)
-            weights = scipy.linalg.cho_solve(factor, columns[taught], check_finite=False)
+            system = kernel[np.ix_(taught, taught)]
+            weights = geometry.ridge_solution(system, _CUBIC_RIDGE, columns[taught])
             scores[tested] = kernel[np.ix_(tested, taught)] @ weights
         return scores
 

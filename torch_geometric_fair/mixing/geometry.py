@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.linalg
 import torch
 from torch import Tensor
 
@@ -53,6 +54,13 @@ def axes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def whitened(x: np.ndarray) -> np.ndarray:
     variances, directions = axes(x)
     return (x - x.mean(axis=0)) @ (directions / np.sqrt(variances).astype(np.float32))
+
+
+def ridge_solution(system: np.ndarray, ridge: float, targets: np.ndarray) -> np.ndarray:
+    """``system`` is positive semi-definite, and is overwritten."""
+    system[np.diag_indices(len(system))] += ridge
+    factor = scipy.linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+    return scipy.linalg.cho_solve(factor, targets, check_finite=False)
 
 
 def unit(x: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ step is the difference that the same attribute shows once it is dealt out at ran
 """
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse
 
 from torch_geometric_fair.mixing import geometry
@@ -90,7 +89,8 @@ def match_features(
     # With few rows for each column, most of a fine difference is noise.
     damping = _DAMPING * max(_ROWS_PER_COLUMN * columns.shape[1] / len(x), 1) ** 2
     own, other = np.hsplit(gaps, 2)
-    weights = _damped(system, own, damping) - _damped(system, other, _DECOY_DAMPING * damping)
+    weights = geometry.ridge_solution(system.copy(), damping, own)
+    weights -= geometry.ridge_solution(system, _DECOY_DAMPING * damping, other)
     for part in parts:
         x[part] -= ((columns[part] @ weights.T) * (x[part] @ ridges.T > knees)) @ ridges
 
@@ -159,11 +159,6 @@ def mix_neighbours(x: np.ndarray, columns: np.ndarray, whiten: bool) -> None:
         away
         / (2 * np.maximum(np.bincount(nearest.ravel(), minlength=len(x)) / len(ranks), 1))[:, None]
     )
-
-
-def _damped(system: np.ndarray, gaps: np.ndarray, damping: float) -> np.ndarray:
-    ridged = system + np.float32(damping) * np.eye(len(system), dtype=np.float32)
-    return scipy.linalg.cho_solve(scipy.linalg.cho_factor(ridged), gaps)
 
 
 def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from torch_geometric_fair.audit.decisions.gaps import points
 from torch_geometric_fair.audit.decisions.scoring import RULE, Fitted, Judge
 from torch_geometric_fair.reporting.charts import trade_off_figure
 from torch_geometric_fair.reporting.page import Section
@@ -60,8 +61,8 @@ class MethodComparison(Report):
 def comparison_of(runs: list[Run], criterion: str) -> MethodComparison:
     table = [_means(name, [run[name]["test"] for run in runs]) for name in runs[0]]
     keys = "method", criterion, f"{criterion}_std", "auc", "auc_std"
-    points = [[row[key] for key in keys] for row in table if row["method"] != "auto"]
-    plot = partial(trade_off_figure, points, table[0][f"{criterion}_chance"] or 0, _GAPS[criterion])
+    places = [[row[key] for key in keys] for row in table if row["method"] != "auto"]
+    plot = partial(trade_off_figure, places, table[0][f"{criterion}_chance"] or 0, _GAPS[criterion])
     titles = ["Test", *_UTILITY.values(), *(f"{title} (chance)" for title in _GAPS.values())]
     rows = [titles, *([r["method"], *(_cell(r, k) for k in (*_UTILITY, *_GAPS))] for r in table)]
     notes = sorted({note for run in runs for note in run["none"]["test"]["notes"]})
@@ -82,7 +83,7 @@ def _opening(rows: dict[str, Any], criterion: str, seeds: int) -> dict[str, Any]
     if None not in (plain[criterion], chosen[criterion]):
         conclusion = (
             f"The method that validation chose takes the gap between groups from "
-            f"{100 * plain[criterion]:.1f} to {100 * chosen[criterion]:.1f} percentage points."
+            f"{points(plain[criterion])} to {points(chosen[criterion])} percentage points."
         )
     gaps = before_and_after(plain[criterion], chosen[criterion])
     return {
@@ -124,6 +125,6 @@ def _cell(row: dict[str, Any], key: str) -> str:
     spread, chance = row[f"{key}_std"], row.get(f"{key}_chance")
     if row[key] is None:
         return "undefined"
-    form = (lambda gap: f"{100 * gap:.1f}") if key in _GAPS else "{:.3f}".format
+    form = points if key in _GAPS else "{:.3f}".format
     text = form(row[key]) + ("" if spread is None else f" ± {form(spread)}")
-    return text if chance is None else f"{text} ({100 * chance:.1f})"
+    return text if chance is None else f"{text} ({points(chance)})"

@@ -32,7 +32,7 @@ def terms_of(rules: Rules, owner: Owner, alignment: Alignment, link: Link) -> di
 
 
 def setup_of(owner: Owner) -> dict[str, str]:
-    graph, model = owner.graph, owner.model
+    graph, model = owner.whole_graph, owner.model
     splits = [hashlib.sha256(x.numpy().tobytes()).hexdigest() for x in (graph.train, graph.valid)]
     return {
         "triples": _digest([graph.entities, graph.relations, splits]),

@@ -11,6 +11,7 @@ from torch_geometric_fair.federated.protocol.handshake import Handshake
 from torch_geometric_fair.federated.results.origin import Split, split_gain
 from torch_geometric_fair.federated.results.statement import Statement, statement
 from torch_geometric_fair.federated.training.learner import Scored
+from torch_geometric_fair.federated.training.owner import Owner
 from torch_geometric_fair.metrics import Ranks, classify_triples, rank_triples
 from torch_geometric_fair.metrics.intervals import Estimate, z_score
 from torch_geometric_fair.nn.kge import SketchedModel
@@ -42,9 +43,11 @@ def owner_result(
     """With the gain on the test triples that a peer ``held``, which is not for the owner's eyes."""
     owner, graph, learner = party.owner, party.owner.graph, party.learner
     generator = torch.Generator().manual_seed(owner.seed)
-    negatives = [_false_triples(graph, split, generator) for split in (graph.valid, graph.test)]
+    negatives = [
+        _false_triples(owner.whole_graph, split, generator) for split in (graph.valid, graph.test)
+    ]
     (alone, alone_ranks), (federated, ranks) = (
-        _figures(scored, graph, *negatives) for scored in (learner.control(), learner.best)
+        _figures(scored, owner, *negatives) for scored in (learner.control(), learner.best)
     )
     sent = [message for _, message in owner.last_sent.values()]
     warnings = list(dict.fromkeys(warning for each in sent for warning in each.warnings))
@@ -52,7 +55,7 @@ def owner_result(
     by_mark, by_holder, membership = None, None, owner.membership_test()
     if isinstance(model := learner.best.model, SketchedModel):
         notes.append(
-            f"{owner.name}'s model carries its partners' sketches, so whoever gets them can test "
+            f"{owner.name}'s model carries its peers' sketches, so whoever gets them can test "
             "for their triples. They are saved in model.private.safetensors; pass on only "
             "model.safetensors, or in Python `.model`, which has none of their gain."
         )
@@ -87,12 +90,12 @@ def owner_result(
 
 
 def _figures(
-    scored: Scored, graph: KnowledgeGraph, valid_negatives: Tensor, test_negatives: Tensor
+    scored: Scored, owner: Owner, valid_negatives: Tensor, test_negatives: Tensor
 ) -> tuple[dict[str, float | None], Ranks | None]:
     figures: dict[str, float | None] = {"valid_mrr": scored.score, "mrr": None, "accuracy": None}
-    if len(graph.test) == 0:
+    if len((graph := owner.graph).test) == 0:
         return figures, None
-    ranks = rank_triples(scored.model, graph.test, graph.triples)
+    ranks = rank_triples(scored.model, graph.test, owner.whole_graph.triples)
     if len(valid_negatives) and len(test_negatives):
         splits = graph.valid, valid_negatives, graph.test, test_negatives
         figures["accuracy"] = classify_triples(scored.model, *splits).accuracy

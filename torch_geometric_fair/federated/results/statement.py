@@ -157,7 +157,7 @@ def _votes(votes: int, epsilon: float, delta: float, has_sent_vectors: bool) -> 
 
 def _sketch(epsilon: float) -> str:
     return (
-        "It made a sketch: an array with a bit for each possible triple, flipped at random, and "
+        "It made a sketch: its triples hashed into an array of bits, flipped at random, and "
         f"the same for all peers and runs. A triple's bit is set {expit(epsilon):.1%} "
         f"of the time if it holds that triple, and about {expit(-epsilon):.1%} if not, so a peer's "
         "odds on any one triple change by a factor of e^ε at most. The ε of several triples about "

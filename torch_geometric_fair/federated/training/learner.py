@@ -35,7 +35,7 @@ class Learner:
         graph = owner.graph
         order = np.random.default_rng(owner.seed).permutation(len(graph.valid))
         self.valid = graph.valid[order[:_MOST_VALID_TRIPLES]]
-        self._known = KnownAnswers(graph.triples.numpy(), graph.num_nodes)
+        self._known = KnownAnswers(owner.whole_graph.triples.numpy(), graph.num_nodes)
         self.start = self.best = self.scored(copy.deepcopy(plain_model(owner)).cpu())
         self.workloads: list[float] = []  # of each round, over that of the own triples
 

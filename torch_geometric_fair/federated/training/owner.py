@@ -93,6 +93,7 @@ class Owner:
             )
         self.name = name
         self.graph = graph
+        self.whole_graph = graph  # may have more held-out triples, which are true but not ranked
         self.model = model
         self.waives_ledger = ledger is False
         self.ledger = Ledger(

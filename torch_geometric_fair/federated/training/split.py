@@ -57,25 +57,26 @@ def hold_out_by_name(graph: KnowledgeGraph, valid: float, test: float, salt: str
 
     In a shuffle, one more triple would move many others, and with them many bits of a sketch.
     Owners need different salts, or all would hold out the same facts, and no sketch show them.
-    So a triple cannot move together with its reverse, and is left out of the test where training
-    has one.
+    So a triple cannot move together with its reverse.
     """
     names = (
         f"{salt}\t{graph.entities[head]}\t{graph.relations[relation]}\t{graph.entities[tail]}"
         for head, relation, tail in graph.train.tolist()
     )
     draw = torch.from_numpy(name_keys(names) / 2.0**64 + 0.5)
-    train = graph.train[draw >= valid + test]
-    test_triples = graph.train[(draw >= valid) & (draw < valid + test)]
-    ends = torch.tensor([graph.num_nodes, 0, 1])
-    is_given_away = torch.isin(test_triples.flip(1) @ ends, train @ ends)
-    is_given_away &= test_triples[:, 0] != test_triples[:, 2]
     return replace(
         graph,
-        train=train,
+        train=graph.train[draw >= valid + test],
         valid=torch.cat([graph.valid, graph.train[draw < valid]]),
-        test=torch.cat([graph.test, test_triples[~is_given_away]]),
+        test=torch.cat([graph.test, graph.train[(draw >= valid) & (draw < valid + test)]]),
     )
+
+
+def not_given_away(held_out: Tensor, graph: KnowledgeGraph) -> Tensor:
+    """Without those whose reverse is trained on."""
+    ends = torch.tensor([graph.num_nodes, 0, 1])
+    has_reverse = torch.isin(held_out.flip(1) @ ends, graph.train @ ends)
+    return held_out[~has_reverse | (held_out[:, 0] == held_out[:, 2])]
 
 
 def _balanced(sizes: np.ndarray, num_owners: int, generator: np.random.Generator) -> np.ndarray:

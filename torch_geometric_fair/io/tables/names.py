@@ -64,12 +64,15 @@ def stem(name: str) -> str:
 
 def is_called(name: str, usual: tuple[str, ...]) -> bool:
     """By the whole name or by one of its words, as ``credit_score`` is a score."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+", without_type(name))
-    return not {plain_name(name), *map(str.casefold, words)}.isdisjoint(usual)
+    return not {plain_name(name), *_words(name)}.isdisjoint(usual)
 
 
 def first_word(name: str) -> str:
-    return "".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+", name)[:1]).casefold()
+    return "".join(_words(name)[:1])
+
+
+def _words(name: str) -> list[str]:
+    return [word.casefold() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", without_type(name))]
 
 
 def is_key_name(name: str) -> bool:

@@ -21,7 +21,9 @@ class Classifier(Module):
         self.encoder, self.head = encoder, Linear(-1, num_classes)
 
     def forward(self, data: Any) -> Tensor:
-        hidden = call_on_batch(self.encoder, data)
+        return self.logits(call_on_batch(self.encoder, data))
+
+    def logits(self, hidden: Tensor) -> Tensor:
         if self.training:  # F.dropout draws its mask several times as slowly
             hidden = hidden * ((torch.rand_like(hidden) >= _DROPOUT) / (1 - _DROPOUT))
         return self.head(hidden.relu())
@@ -36,7 +38,10 @@ class SAGELayer(Module):
         self.nearby = Linear(num_features, CHANNELS, bias=False)
 
     def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
-        return self.own(x) + self.nearby(neighbour_means(x, edge_index))
+        return self.combined(x, neighbour_means(x, edge_index))
+
+    def combined(self, x: Tensor, means: Tensor) -> Tensor:
+        return self.own(x) + self.nearby(means)
 
 
 def neighbour_means(x: Tensor, edge_index: Tensor) -> Tensor:

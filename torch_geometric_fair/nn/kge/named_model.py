@@ -46,6 +46,7 @@ class NamedModel:
     """
 
     removed: Sequence[str] = ()  # for a model that an earlier version pickled
+    is_proved = False  # whether that removal was the provable one
 
     def __init__(
         self,
@@ -163,6 +164,7 @@ class NamedModel:
         arguments = {key: getattr(model, key) for key in description.arguments}
         settings = {"model": name, **arguments, **sketches}
         settings |= {"removed": self.removed} if self.removed else {}
+        settings |= {"is_proved": True} if self.is_proved else {}
         # Not in the header, which is limited to 100 MB.
         names = json.dumps([self.entities, self.relations]).encode()
         tensors["vocabulary"] = torch.from_numpy(np.frombuffer(names, np.uint8).copy())
@@ -170,7 +172,7 @@ class NamedModel:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "NamedModel":
-        """Reads what :meth:`save` wrote, onto the CPU. If the file with its partners' sketches is
+        """Reads what :meth:`save` wrote, onto the CPU. If the file with its peers' sketches is
         not beside it, it warns, and gives the model without them.
 
         Args:
@@ -208,7 +210,7 @@ def _numbered(what: str, names: list[str], expected: int) -> dict[str, int]:
 def restored(path: Path, kind: str) -> NamedModel:
     if missing := missing_private_file(path):
         warnings.warn(
-            f"the partners' sketches are in {missing}, which is not at hand, so the scores "
+            f"the peers' sketches are in {missing}, which is not at hand, so the scores "
             "have none of their gain",
             stacklevel=4,
         )
@@ -218,10 +220,13 @@ def restored(path: Path, kind: str) -> NamedModel:
         evidence = [] if missing else [_take_evidence(tensors, i) for i in range(sketches)]
         build = _savable_classes()[settings.pop("model")]
         removed = [str(name) for name in settings.pop("removed", ())]
+        is_proved = bool(settings.pop("is_proved", False))
         if not all(isinstance(value, int | float) for value in settings.values()):
             raise InputError("its settings are not all numbers")
         with torch.device("meta"):  # sizes are checked against the file before any is allocated
             model = build(len(entities), len(relations), **settings)
         assign_weights(model, tensors)
         model = SketchedModel(model, evidence) if evidence else model
-        return NamedModel(model, entities, relations, removed=removed)
+        named = NamedModel(model, entities, relations, removed=removed)
+        named.is_proved = is_proved
+        return named

@@ -95,11 +95,10 @@ def probabilities_of(
         found = tree_probabilities(own, np.hstack([x, nearby]))
     else:
         with torch.no_grad(), torch.random.fork_rng([]):
-            network = Classifier(SAGELayer(x.shape[1]), len(model.classes))
+            network = Classifier(layer := SAGELayer(x.shape[1]), len(model.classes)).eval()
             network.load_state_dict(own)
-            layer: Any = network.encoder
-            hidden = layer.own(torch.from_numpy(x)) + layer.nearby(torch.from_numpy(nearby))
-            found = network.head(hidden.relu()).double().softmax(dim=1).numpy()
+            hidden = layer.combined(torch.from_numpy(x), torch.from_numpy(nearby))
+            found = network.logits(hidden).double().softmax(dim=1).numpy()
     if alone and is_alone.any():
         found[is_alone] = tree_probabilities(alone, x[is_alone])
     if found.shape[1] != len(model.classes):

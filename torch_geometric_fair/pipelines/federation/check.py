@@ -84,7 +84,9 @@ def _of_peer(path: Path, _: Path, seed: int) -> Iterator[str]:
         link = party.links[each.name] = own_link(each.alignment, home.name, party.owner.graph, own)
         terms[each.name] = terms_of(rules, party.owner, each.alignment, link)
         yield f"{each.name} ({each.address}) has the certificate {fingerprint(each.certificate)}."
-        listed = "; ".join(f"{name} {value}" for name, value in terms[each.name].items())
+        listed = "; ".join(
+            f"{name} {value}" for name, value in terms[each.name].items() if value != "None"
+        )
         yield f"  Its own check must show the same terms: {listed}."
     Progress.resume(StateFolder(home.state_folder(folder)), setup_of(party.owner), terms, False)
     yield from _of_party(party, rules.exchange, books, config.max_rounds, unmet)
@@ -95,7 +97,11 @@ def _of_party(
 ) -> Iterator[str]:
     owner, graph = party.owner, party.owner.graph
     exchange.check(party)
-    lines: list[Any] = [*graph.notes, *books.notes(), *party.notes]
+    lines: list[Any] = [
+        *(each.removeprefix(f"{owner.name}: ") for each in graph.notes),
+        *books.notes(),
+        *party.notes,
+    ]
     for peer, link in party.links.items():
         entities, relations = (
             int((each.rows >= 0).sum()) for each in (link.entities, link.relations)

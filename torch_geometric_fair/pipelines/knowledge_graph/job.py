@@ -70,7 +70,7 @@ def kge(data: Knowledge, settings: KGESettings, fitter: Fitter) -> Result:
         training.run("Training")
     is_new = earlier.new_rows(graph)["node_"] if earlier else None
     if sensitive and removal:
-        cleaning, start = Cleaning(sensitive.people, is_new, staying is not None), training.fork()
+        cleaning, start = Cleaning(sensitive.people, is_new, staying), training.fork()
         done = cleaning.run(training, sensitive.attributes, removal)
 
     def again(told: list[Attribute]) -> Tensor:
@@ -100,6 +100,7 @@ def kge(data: Knowledge, settings: KGESettings, fitter: Fitter) -> Result:
             subject, cleaning.control(start), model, ranks.get("test"), report, done, again
         )
     named = NamedModel(model, graph.entities, graph.relations, removed=settings.sensitive or ())
+    named.is_proved = bool(sensitive and done.is_provable)
     return Result(
         report, named.entities, scored_vectors(model), model=named, facts=facts_of(graph, read)
     )

@@ -16,20 +16,18 @@ from torch_geometric_fair.pipelines.knowledge_graph.training import Training
 from torch_geometric_fair.utils.errors import InputError
 
 _TURNS, _SHARE, _RATE = 5, 0.05, 0.3  # a turn's share of the epochs, and of the learning rate
-_TURN_ROUNDS, _FEWEST_NEW = 3, 50
+_TURN_ROUNDS = 3
 
 
 @dataclass(frozen=True)
 class Cleaning:
     people: Tensor
     is_new: Tensor | None  # in an update, which trains no further
-    do_old_stay: bool = False  # they are clean already
+    staying: Tensor | None = None  # the old people, if they are clean already
 
     @property
     def movable(self) -> Tensor:
-        if self.is_new is None or not self.do_old_stay:
-            return self.people
-        return self.people & self.is_new
+        return self.people if self.staying is None else self.people & ~self.staying
 
     def control(self, training: Training) -> Any:
         """The model after the same further training, with nothing removed."""
@@ -39,25 +37,27 @@ class Cleaning:
         return control.model
 
     def run(self, training: Training, attributes: list[Attribute], removal: Removal) -> Removal:
-        if self.do_old_stay:
-            table, new = EntityRows(training.model), self.movable
-            x, relearn = table.read(), partial(_relearned, training)
-            moved = added.cleaned(removal, x, attributes, new, self.people & ~new, relearn)
-            table.write(x.index_put((new,), moved), new)
-            return removal
-        rough = replace(removal, is_provable=False, may_go_on=False)
-        if self.is_new is not None:
-            new = self.people & self.is_new
-            if new.sum() >= _FEWEST_NEW:  # by themselves: among the old, their leak looks small
-                with suppress(InputError):
-                    _clean(training, attributes, new, rough)
-            return _clean(training, attributes, self.people, removal)
+        if self.is_new is None:
+            return self._in_turns(training, attributes, removal)
+        table, new = EntityRows(training.model), self.people & self.is_new
+        who, relearn = (
+            (new, self.people & ~new, self.staying is not None),
+            partial(_relearned, training),
+        )
+        vectors, done = added.cleaned(removal, table.read(), attributes, *who, relearn)
+        table.write(vectors, self.movable)
+        return done
+
+    def _in_turns(
+        self, training: Training, attributes: list[Attribute], removal: Removal
+    ) -> Removal:
+        rough = replace(removal, is_provable=False, may_go_on=False, rounds=_TURN_ROUNDS)
         # The unknown are guessed from the known, so they go first, while those still show it.
         # They are then held, as training would bring back what no later guess could find.
         known = any_known(attributes)
         for turn in range(_TURNS):
             with suppress(InputError):  # too few people are left to the last step
-                quick = replace(rough, rounds=_TURN_ROUNDS, seed=removal.seed + turn + 1)
+                quick = replace(rough, seed=removal.seed + turn + 1)
                 _clean(training, attributes, known if turn else self.people, quick)
             training.carry_on("Training", _SHARE, _RATE, {"node_": self.people & ~known})
         done = _clean(training, attributes, self.people, removal)

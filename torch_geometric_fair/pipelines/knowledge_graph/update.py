@@ -124,10 +124,10 @@ class Earlier:
 
     def staying(self, training: Training, sensitive: Sensitive, removal: Removal) -> Tensor | None:
         """The old people, if they are clean already."""
-        old = sensitive.people & ~self.new_rows(training.graph)["node_"]
-        removed = () if removal.is_provable else self.named.removed
-        x = EntityRows(training.model).read()
-        return old if added.can_stay(removal, x, sensitive.attributes, old, removed) else None
+        new = sensitive.people & self.new_rows(training.graph)["node_"]
+        old, x = sensitive.people & ~new, EntityRows(training.model).read()
+        earlier = self.named.removed, self.named.is_proved
+        return old if added.can_stay(removal, x, sensitive.attributes, new, old, *earlier) else None
 
     def learn(self, training: Training, staying: Tensor | None) -> list[str]:
         """New rows first. Then old entities with a new fact about each other, in small steps."""
@@ -167,7 +167,7 @@ class Earlier:
                 "forgets an entity or a fact."
             )
         if self._model is not self.named.model:
-            notes.append("The partners' sketches in the earlier model were left out.")
+            notes.append("The peers' sketches in the earlier model were left out.")
         return notes
 
     def _old_places(self, graph: KnowledgeGraph) -> dict[str, Tensor]:

@@ -11,10 +11,6 @@ from torch_geometric_fair.nn.embedding.fold_in import fitted_map, summaries
 Blend = Callable[[Tensor, Feed], Tensor]
 
 
-def unblended(table: Tensor, feed: Feed) -> Tensor:
-    return table
-
-
 def with_history(table: Tensor, feed: Feed) -> Tensor:
     """Each source halfway to where its targets alone would put it."""
     sources, targets = (each.numpy() for each in feed.sides.of(feed.sides.by_type(table)))
@@ -23,9 +19,9 @@ def with_history(table: Tensor, feed: Feed) -> Tensor:
     return table.index_put((feed.sides.sources,), torch.from_numpy(halfway).to(table))
 
 
-def with_history_and_edges(table: Tensor, feed: Feed) -> Tensor:
+def with_edges(table: Tensor, feed: Feed) -> Tensor:
     """On two sides, the scores also gain a low-rank copy of the edges, at the same width."""
-    sources, targets = feed.sides.of(feed.sides.by_type(with_history(table, feed)))
+    sources, targets = feed.sides.of(feed.sides.by_type(table))
     edges, width = feed.weighted_train, table.size(1)
     basis = torch.linalg.qr(torch.from_numpy(edges.T @ (edges @ targets.numpy())).float()).Q
     sides = (sources, torch.from_numpy(edges @ basis.numpy()).float()), (targets, basis)

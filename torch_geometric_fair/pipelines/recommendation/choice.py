@@ -1,5 +1,7 @@
 """The model, its width, its popularity bias and its blend, by NDCG on validation edges."""
 
+from itertools import accumulate
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -59,13 +61,15 @@ def chosen(
     return free, table, ndcg
 
 
-def best_blend(model: Model, table: Tensor, feed: Feed) -> blends.Blend:
+def best_blends(model: Model, table: Tensor, feed: Feed) -> list[blends.Blend]:
+    """To be applied one after the other."""
     if not feed.pairs("val").nnz:
-        return blends.unblended
-    choices: list[blends.Blend] = [blends.unblended, blends.with_history]
+        return []
+    steps: list[blends.Blend] = [blends.with_history]
     if model.name == "free" and not feed.sides.is_one_sided:  # the others are low-rank copies
-        choices.append(blends.with_history_and_edges)
-    return max(choices, key=lambda blend: _ndcg(blend(table, feed), feed, model.popularity))
+        steps.append(blends.with_edges)
+    tables = accumulate(steps, lambda so_far, step: step(so_far, feed), initial=table)
+    return steps[: np.argmax([_ndcg(each, feed, model.popularity) for each in tables])]
 
 
 def _with_best_popularity(table: Tensor, feed: Feed, least: float) -> tuple[float, float]:

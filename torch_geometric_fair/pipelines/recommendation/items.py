@@ -13,7 +13,7 @@ from torch_geometric_fair.metrics.links.offsets import lists_with
 from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
 from torch_geometric_fair.reporting.report import Report
 
-_MOST_FITTED, _ROUNDS, _HALVINGS, _MARGIN = 20_000, 8, 20, 0.001
+_MOST_FITTED, _ROUNDS, _HALVINGS, _MARGIN, _PAST_THE_TIE = 20_000, 8, 20, 0.001, 1.001
 
 
 def with_cold_targets(
@@ -106,4 +106,4 @@ def _bonus(vectors: Vectors, floor: Floor, aim: float, auditor: ListAuditor) -> 
         order = np.argsort(-(scores + middle * is_member), axis=1, kind="stable")[:, : auditor.k]
         is_enough = _share(np.take_along_axis(targets, order, 1), floor) >= aim
         low, high = (low, middle) if is_enough else (middle, high)
-    return high
+    return high * _PAST_THE_TIE  # right at it, rounding would decide which target is written

@@ -55,7 +55,7 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     lists = Lists(ratings, trainer.stages[0], unlifted[1], settings)
     tested, final = floored = lists.floored(*unlifted)
     if removal:
-        tested, final = lists.floored(*lists.balanced(*floored, sources, attributes, removal.limit))
+        tested, final = lists.balanced(*floored, sources, attributes, removal.limit)
     newcomers = Newcomers([tested, final], lists.edges, trainer.free.width, seed)
     if removes:
         padded = [each.padded(data.shape[0]) for each in ratings.nodes.attributes]

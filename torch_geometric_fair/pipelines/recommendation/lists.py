@@ -28,6 +28,8 @@ from torch_geometric_fair.utils.pairs import (
 )
 from torch_geometric_fair.utils.stages import announce
 
+_TURNS = 3
+
 
 class Lists:
     def __init__(self, ratings: Ratings, kept: np.ndarray, final: Vectors, settings: Any) -> None:
@@ -79,8 +81,9 @@ class Lists:
         plain: Tensor,
         attributes: list[Attribute],
         limit: float,
-    ) -> list[Vectors]:
-        """``plain`` and ``attributes`` have a row for each source with an edge."""
+    ) -> tuple[Vectors, Vectors]:
+        """``plain`` and ``attributes`` have a row for each source with an edge. Balancing can break
+        a floor, and a floor the balance, so they take turns."""
         announce("Balancing the lists")
         secret, is_known = Secret(self.auditor.seed, plain.numpy()), any_known(attributes).numpy()
         classes, _ = classes_and_cells(plain.numpy(), attributes, secret)
@@ -100,10 +103,15 @@ class Lists:
             withheld = as_pairs(np.stack([linked[rows], columns]), auditor.seen.shape)
             return replace(vectors, offsets=offsets, withheld=withheld)
 
-        balance, plan = balancer(final, auditor.seen).search(min(limit, LIMIT))
-        # The tested lists repeat the choice that was made for the written ones.
-        first = balance if tested is final else balancer(tested, auditor.seen_in_test).fitted(plan)
-        return [applied(first, tested), applied(balance, final)]
+        is_one = tested is final
+        for _ in range(_TURNS):
+            balance, plan = balancer(final, auditor.seen).search(min(limit, LIMIT))
+            # The tested lists repeat the choice that was made for the written ones.
+            first = balance if is_one else balancer(tested, auditor.seen_in_test).fitted(plan)
+            tested, final = self.floored(applied(first, tested), written := applied(balance, final))
+            if final is written:
+                break
+        return tested, final
 
     def of_model(self, tested: Vectors, final: Vectors) -> ListStudy:
         study = self.auditor.study(tested.ranker, final.ranker, self._final.linked_sources)

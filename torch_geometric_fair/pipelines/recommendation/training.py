@@ -13,8 +13,7 @@ from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.lightning.links.split import hold_out
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.mixing.remove import Removal
-from torch_geometric_fair.pipelines.recommendation.blends import unblended
-from torch_geometric_fair.pipelines.recommendation.choice import best_blend, chosen
+from torch_geometric_fair.pipelines.recommendation.choice import best_blends, chosen
 from torch_geometric_fair.pipelines.recommendation.items import with_cold_targets
 from torch_geometric_fair.pipelines.recommendation.models import (
     FreeVectors,
@@ -58,7 +57,6 @@ class TableTrainer:
             for columns in (ratings.nodes.attributes, ratings.nodes.given)
         )
         self.earlier = Earlier(ratings.earlier, data, self.has_row) if ratings.earlier else None
-        self._staying: Earlier | None = None  # if its sources are clean already
         self._has_two_roles = data.is_one_sided and settings.debias != "none"
         self._has_bias = not data.is_one_sided and settings.dim != 1
         width = (settings.dim or WIDE) - self._has_bias
@@ -89,7 +87,7 @@ class TableTrainer:
     @property
     def movable(self) -> Tensor | None:
         """The sources that the removal moves, unless that is all of them."""
-        return ~self._staying.is_old if self._staying else None
+        return ~self.earlier.is_old if self.earlier and self.earlier.do_old_stay else None
 
     def _stages(self) -> list[np.ndarray]:
         """An earlier model cannot be tested on edges that it learned from."""
@@ -113,14 +111,16 @@ class TableTrainer:
         )
         # Blended vectors are harder to clean, and lose as much by that as they gain.
         is_plain, tables = self._settings.debias == "none", []
-        blend = best_blend(self.model, table, feed) if is_plain else unblended
+        blends = best_blends(self.model, table, feed) if is_plain else []
         for edges in self.stages:
             if self._data.times is not None:  # later edges bring new nodes
                 table = self.model.afresh(self._feed(edges))
             if self._has_two_roles:
                 table = table.repeat(2 * self._sizes[0] // len(table), 1)
             table = self.model.extended(table, feed := self._in_roles(edges))
-            tables.append(blend(table, feed))
+            tables.append(table)
+            for blend in blends:
+                tables[-1] = blend(tables[-1], feed)
         return tables if is_plain else _rotated(tables, self._settings.seed)
 
     def _updated(self, earlier: Earlier) -> list[Tensor]:
@@ -143,8 +143,8 @@ class TableTrainer:
     ) -> tuple[list[Tensor], Removal | None]:
         """The exported table decides on a method, and the tested one repeats its choice."""
         tables: list[Tensor] = []
-        if removal and self.earlier and self.earlier.can_stay(removal, self.attributes):
-            self._staying = self.earlier
+        if removal and self.earlier:
+            self.earlier.decide_who_stays(removal, self.source_rows(plain[-1]), self.attributes)
         for table, edges in zip(plain[::-1], self.stages[::-1], strict=True):
             if removal:
                 sources, removal = self.removed(table, edges, self.attributes, removal)
@@ -157,8 +157,8 @@ class TableTrainer:
         self, table: Tensor, kept: np.ndarray, attributes: list[Attribute], removal: Removal
     ) -> tuple[Tensor, Removal]:
         """The table's sources."""
-        if self._staying:
-            return self._staying.cleaned(removal, table, self.pairs(kept), attributes), removal
+        if self.earlier:
+            return self.earlier.cleaned(removal, table, self.pairs(kept), attributes)
         return removal(self.source_rows(table), attributes)
 
     def with_monet(self, table: Tensor, kept: np.ndarray, attributes: list[Attribute]) -> Tensor:

@@ -61,7 +61,7 @@ class Earlier:
         sides = (data.source_ids, model.sources), (data.target_ids, model.targets)
         self.model, self._rows = model, [positions(a, pl.Series(b)) for a, b in sides]
         self._seen = as_pairs(model.seen, (len(model.sources), len(model.targets)))
-        self._vectors, self._is_old = [], []
+        self._vectors, self._is_old, self.do_old_stay = [], [], False
         for rows, kept, vectors in zip(
             self._rows, has_row, (model.source_vectors, model.target_vectors), strict=True
         ):
@@ -89,24 +89,29 @@ class Earlier:
             sides[side][~is_old] = inputs[~is_old] @ fitted_map(inputs[is_old], sides[side][is_old])
         return torch.from_numpy(np.vstack(sides))
 
-    def can_stay(self, removal: Removal, attributes: list[Attribute]) -> bool:
-        recipe, before = self.model.recipe, torch.from_numpy(self._vectors[0])
-        if removal.is_provable and not recipe.get("is_proved"):
-            return False
-        return added.can_stay(removal, before, attributes, self.is_old, recipe.get("removed", ()))
+    def decide_who_stays(
+        self, removal: Removal, sources: Tensor, attributes: list[Attribute]
+    ) -> None:
+        recipe, is_old, x = self.model.recipe, self.is_old, self._with_old_in_place(sources)
+        earlier = recipe.get("removed", ()), bool(recipe.get("is_proved"))
+        self.do_old_stay = added.can_stay(removal, x, attributes, ~is_old, is_old, *earlier)
 
     def cleaned(
         self, removal: Removal, table: Tensor, pairs: Pairs, attributes: list[Attribute]
-    ) -> Tensor:
-        """The sources: the old ones as they were, and the new ones cleaned."""
-        sources, is_old = torch.from_numpy(self._vectors[0]), self.is_old
+    ) -> tuple[Tensor, Removal]:
+        """The table's sources."""
+        sources, is_old = table[: len(self.is_old)], self.is_old
+        sources = self._with_old_in_place(sources) if self.do_old_stay else sources
 
         def by_their_targets(rows: Tensor) -> Tensor:
             inputs = summaries(pairs, table[len(sources) :].numpy())
             return torch.from_numpy(inputs @ fitted_map(inputs, table[: len(inputs)].numpy()))[rows]
 
-        new = added.cleaned(removal, table, attributes, ~is_old, is_old, by_their_targets)
-        return sources.index_put((~is_old,), new)
+        who = ~is_old, is_old, self.do_old_stay
+        return added.cleaned(removal, sources, attributes, *who, by_their_targets)
+
+    def _with_old_in_place(self, sources: Tensor) -> Tensor:
+        return torch.from_numpy(self._vectors[0]).where(self.is_old[:, None], sources)
 
     @property
     def is_old(self) -> Tensor:
