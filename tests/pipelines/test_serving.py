@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
+import scipy.sparse
 import torch
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import cosine_similarity
@@ -22,6 +23,7 @@ from torch_geometric_fair.nn.embedding.fold_in import fitted_map
 from torch_geometric_fair.pipelines.recommendation import blends, choice
 from torch_geometric_fair.pipelines.recommendation.newcomers import Newcomers
 from torch_geometric_fair.pipelines.recommendation.update import Earlier
+from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
 from torch_geometric_fair.utils.errors import InputError
 
 QUICK = {"dim": 9, "epochs": 8, "regularization": 0.5, "bipartite": True}
@@ -255,8 +257,21 @@ def test_an_update_cleans_old_and_new_and_measures_what_a_comparison_shows(clean
     assert torch.equal(update.embeddings[8:400], cleaned.embeddings[8:400])
     assert report.strongest_probe_auc < 0.6
     assert report.figures["update"]["new"]["finding"] != "leaks"
-    assert report.figures["update"]["moves"]["strongest_probe_auc"] < 0.51
+    assert report.figures["update"]["moves"] is None
     assert "old users keep their vectors exactly" in report.verdict
+
+
+@pytest.mark.parametrize("hides", [True, False])
+def test_an_earlier_filter_is_kept_if_it_cleans_the_new_users(hides):
+    generator, group = np.random.default_rng(0), torch.arange(2400) % 2
+    sources = generator.normal(size=(2400, 4)).astype(np.float32)
+    sources[:, 0] += 3 * group.numpy()
+    vectors = Vectors(sources, sources, sources[0], *np.full((2, 2400), True))
+    is_new, edges = np.arange(2400) >= 1800, scipy.sparse.eye_array(2400, format="csr")
+    newcomers = Newcomers([vectors], [edges], 4, 0, is_new)
+    assert is_new[newcomers._held].all()
+    kept = newcomers.keeps_filter(lambda x: x[:, int(hides) :], as_attributes(group), None)
+    assert kept == hides
 
 
 @pytest.fixture

@@ -68,8 +68,10 @@ class Balancer:
         luck = np.sqrt(1 / sizes.min(initial=len(self.sources)) / 3)  # of a probe's AUC
         goal = limit - np.clip(luck, *_MARGINS)
         tried = [self._tried(Plan())]
-        if len(self.sources) < _STEADY and abs(tried[0][0] - limit) < _NEAR:  # a decoy's luck
-            tried += [self._tried(Plan(draw=number + 1)) for number in range(_RETRIES)]
+        while len(self.sources) < _STEADY and len(tried) <= _RETRIES:
+            if abs(min(tried)[0] - limit) >= _NEAR:  # else it may be a decoy's luck
+                break
+            tried.append(self._tried(Plan(draw=len(tried))))
         for plan in _WITHHOLDING:
             if min(tried)[0] <= goal:
                 break

@@ -211,7 +211,7 @@ def _on_quality(lists: ListStudy, baselines: dict[str, ListStudy], k: int) -> st
     text = f"NDCG@{k} is {own.mean():.3f}"
     if len(rival) < len(own):
         text += f"; on {len(rival):,} of the people it is {own[: len(rival)].mean():.3f}"
-    relation = "below the" if leads[best] > 0 else "against"
+    relation = "below the" if leads[best] >= 0.001 else "against"
     return f"{text}, {relation} {rival.mean():.3f} of {name} lists."
 
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module, Parameter
 
+from torch_geometric_fair.kernels.core.aggregation import sparse_product
 from torch_geometric_fair.lightning.links.link_predictor_module import LinkPredictorModule
 from torch_geometric_fair.utils.pairs import Pairs, column_lengths, row_lengths
 
@@ -23,15 +24,23 @@ class _Smooth(torch.autograd.Function):
     """x + Ax + A²x + ..., whose gradient is the same map, as A is symmetric."""
 
     @staticmethod
-    def forward(context: Any, x: Tensor, adjacency: Tensor, layers: int) -> Tensor:
+    def forward(context: Any, x: Tensor, adjacency: Pairs, layers: int) -> Tensor:
         context.arguments, total = (adjacency, layers), x
         for _ in range(layers):
-            total = torch.addmm(x, adjacency, total)
+            total = _product(adjacency, total).add_(x)
         return total
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Any:
         return _Smooth.apply(gradient.contiguous(), *context.arguments), None, None
+
+
+def _product(matrix: Pairs, x: Tensor) -> Tensor:
+    if x.is_cpu and x.dtype == torch.float32:
+        return torch.from_numpy(sparse_product(matrix, x.detach().numpy()))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # that CSR is in beta
+        parts = matrix.indptr, matrix.indices, matrix.data
+        return torch.sparse_csr_tensor(*parts, matrix.shape).to(x) @ x
 
 
 class SmoothedTable(Module):
@@ -54,12 +63,7 @@ class SmoothedTable(Module):
         self._last = torch.from_numpy(last)[:, None]
 
     def forward(self) -> Tensor:
-        matrix = self._matrix
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # that CSR is in beta
-            adjacency = torch.sparse_csr_tensor(
-                matrix.indptr, matrix.indices, matrix.data, matrix.shape
-            )
-            z = _Smooth.apply(self.weight, adjacency.to(self.weight), self._layers)
+        z = _Smooth.apply(self.weight, self._matrix, self._layers)
         z = z * (_TEMPERATURE * z.square().sum(dim=1, keepdim=True) + 1e-12).rsqrt()
         if len(self._held):
             z = torch.cat([self._held.to(z), z[len(self._held) :]])

@@ -1,10 +1,9 @@
 """First vectors from the graph's leading singular vectors, which saves most of the epochs."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from torch_geometric_fair.kernels.core.threads import spans, thread_map
+from torch_geometric_fair.kernels.core.aggregation import sparse_product
 from torch_geometric_fair.utils.pairs import Pairs, column_lengths, row_lengths
 
 _ROUNDS, _SPARE_COLUMNS, _LENGTH, _NOISE = 3, 8, 1.5, 0.02
@@ -39,9 +38,7 @@ def spectral_start(train: Pairs, is_one_sided: bool, dim: int, seed: int) -> tup
 
 
 def _product(matrix: Pairs, x: Tensor) -> Tensor:
-    dense = x.contiguous().numpy()
-    parts = thread_map(lambda rows: matrix[rows] @ dense, spans(matrix.shape[0]))
-    return torch.from_numpy(np.concatenate(parts))
+    return torch.from_numpy(sparse_product(matrix, x.numpy()))
 
 
 def _scaled(x: Tensor, dim: int, generator: torch.Generator) -> Tensor:

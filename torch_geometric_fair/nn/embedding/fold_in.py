@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from torch_geometric_fair.kernels.core.aggregation import sparse_product
 from torch_geometric_fair.utils.pairs import Pairs, row_lengths
 
 _PRIOR_EDGES, _RIDGE = 5, 0.1
@@ -14,7 +15,7 @@ def summary(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def summaries(pairs: Pairs, partners: np.ndarray) -> np.ndarray:
-    return summary(pairs @ partners, row_lengths(pairs))
+    return summary(sparse_product(pairs, partners), row_lengths(pairs))
 
 
 def fitted_map(inputs: np.ndarray, vectors: np.ndarray) -> np.ndarray:

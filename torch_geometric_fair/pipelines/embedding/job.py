@@ -22,7 +22,7 @@ from torch_geometric_fair.settings.embed import EmbedSettings
 
 
 def embed(graph: Graph, settings: EmbedSettings, fitter: Fitter) -> Result:
-    """Trains the exported embeddings on all edges, and a twin without some to measure utility."""
+    """Trains a twin without some edges to measure utility, and the exported embeddings on all."""
     part = LinkedPart(graph, settings.holdout, settings.seed)
     settings, attributes = settings.completed(len(part.edges.ids)), part.attributes
     asked = Removal.named(settings.debias, attributes, settings.max_auc, settings.seed)
@@ -36,7 +36,7 @@ def embed(graph: Graph, settings: EmbedSettings, fitter: Fitter) -> Result:
     plain, twin = embedder.trained(part.kept)
     utility, start = auditor.utility(plain, links=part.links()), twin
     if part.held.any():
-        plain, start = embedder.trained(part.usable)
+        plain, start = embedder.trained(part.usable, plain)
     # From here on, the removal repeats the choice that it made for the exported embeddings.
     embeddings, removal = embedder.cleaned(start, part.usable, asked)
     twin = embedder.cleaned(twin, part.kept, removal)[0] if part.held.any() else embeddings

@@ -1,6 +1,7 @@
 """The trainings of ``embed``: walks on some of the edges, and a model on those walks."""
 
 import gc
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,7 @@ from torch_geometric_fair.utils.stages import announce
 Feed = GloVeDataModule | SkipGramDataModule
 
 _SHARED_OFFSET = 0.7  # of the vectors' spread
+_FURTHER = 0.2  # of the epochs; more find no more held-out links
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,14 @@ class Embedder:
     settings: Any  # an EmbedSettings with nothing missing
     fitter: Fitter
 
-    def trained(self, kept: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The plain embeddings, and those with MONET if that is asked for, or else the same."""
-        counts, is_monet = self.count(kept), self.settings.debias == "monet"
-        if not is_monet:
-            return (plain := self.train(counts, False, "Training")), plain
-        plain = self.train(counts, False, "Training without removal", keeps_counts=True)
+    def trained(self, kept: np.ndarray, earlier: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The plain embeddings, and those with MONET if that is asked for, or else the same. Plain
+        GloVe on full counts carries on from ``earlier``, its embeddings of most of these edges."""
+        counts, settings = self.count(kept), self.settings
+        start = earlier if (settings.model, settings.counting) == ("glove", "full") else None
+        if settings.debias != "monet":
+            return (plain := self.train(counts, False, "Training", start)), plain
+        plain = self.train(counts, False, "Training without removal", start, keeps_counts=True)
         return plain, self.train(counts, True, "Training")
 
     def cleaned(
@@ -81,7 +85,14 @@ class Embedder:
         feed = LocalGloVeDataModule if settings.counting == "local" else GloVeDataModule
         return feed(data, transform, seed=settings.seed)
 
-    def train(self, counts: Feed, monet: bool, label: str, keeps_counts: bool = False) -> Tensor:
+    def train(
+        self,
+        counts: Feed,
+        monet: bool,
+        label: str,
+        start: Tensor | None = None,
+        keeps_counts: bool = False,
+    ) -> Tensor:
         gc.collect()  # the last counts may be held by reference cycles
         settings = self.settings
         torch.manual_seed(settings.seed)
@@ -95,7 +106,10 @@ class Embedder:
             strength=settings.strength if monet else 0.0,
             keep_mean=settings.keep_mean,
         )
-        self.fitter.fit(training(model, settings.lr), counts, settings.epochs, label)
+        if start is not None:
+            model.finish_with(start)
+        epochs = settings.epochs if start is None else math.ceil(_FURTHER * settings.epochs)
+        self.fitter.fit(training(model, settings.lr), counts, epochs, label)
         with torch.no_grad():
             vectors, geometry = model(), model.geometry()
         del model

@@ -73,8 +73,13 @@ def best_blends(model: Model, table: Tensor, feed: Feed) -> list[blends.Blend]:
 
 
 def _with_best_popularity(table: Tensor, feed: Feed, least: float) -> tuple[float, float]:
-    found = [(_ndcg(table, feed, least + extra), least + extra) for extra in _EXTRA_POPULARITY]
-    return max(found, key=lambda each: each[0])
+    """The NDCG rises and then falls, so two steps past the best end the search."""
+    found: list[tuple[float, float]] = []
+    for extra in _EXTRA_POPULARITY:
+        found.append((_ndcg(table, feed, least + extra), least + extra))
+        if (best := max(found, key=lambda each: each[0])) not in found[-2:]:
+            break
+    return best
 
 
 def _ndcg(table: Tensor, feed: Feed, popularity: float) -> float:

@@ -56,10 +56,12 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     tested, final = floored = lists.floored(*unlifted)
     if removal:
         tested, final = lists.balanced(*floored, sources, attributes, removal.limit)
-    newcomers = Newcomers([tested, final], lists.edges, trainer.free.width, seed)
+    newcomers = Newcomers([tested, final], lists.edges, trainer.free.width, seed, trainer.is_new)
     if removes:
         padded = [each.padded(data.shape[0]) for each in ratings.nodes.attributes]
-        newcomers.fit_filter(padded, settings.debias == "monet", settings.max_auc, fitter)
+        earlier = ratings.earlier.filter if ratings.earlier else None
+        if not newcomers.keeps_filter(earlier, padded, settings.max_auc):
+            newcomers.fit_filter(padded, settings.debias == "monet", settings.max_auc, fitter)
     model = _model(data, final, lists.auditor.seen)
     is_proved = bool(removal and removal.is_provable)
     recipe = trainer.recipe | {"is_proved": is_proved}

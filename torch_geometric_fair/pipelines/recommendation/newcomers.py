@@ -17,7 +17,7 @@ from torch_geometric_fair.metrics.links.list_leakage import read_from_lists
 from torch_geometric_fair.metrics.links.list_metrics import source_scores
 from torch_geometric_fair.metrics.links.top_targets import dot_products
 from torch_geometric_fair.mixing import geometry
-from torch_geometric_fair.mixing.check import Check
+from torch_geometric_fair.mixing.check import Check, Findings
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map, summaries
 from torch_geometric_fair.nn.fairness.fan_filter import FANFilter, affine_weights, filter_from
 from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
@@ -28,7 +28,7 @@ from torch_geometric_fair.utils.errors import InputError, RemovalWarning
 from torch_geometric_fair.utils.pairs import Pairs, row_lengths
 from torch_geometric_fair.utils.stages import announce
 
-_HELD_SHARE, _MOST_HELD, _MOST_FITTED = 0.25, 2500, 20_000
+_HELD_SHARE, _MOST_HELD, _MOST_FITTED, _FEWEST_NEW = 0.25, 2500, 20_000, 500
 _PEOPLE_PER_EPOCH = 500  # with fewer, FAN has too little to learn from, and LEACE comes first
 _CHECKED, _FEWEST_EPOCHS, _STRONG = (600, 2000), 3, 0.1
 _LIMIT = 0.65  # without the attribute, no filter comes as near to chance as the removal
@@ -42,12 +42,17 @@ class Newcomers:
     edges: list[Pairs]  # that each was trained on
     width: int  # of the learned channels
     seed: int
+    is_new: np.ndarray | None = None  # in an update; an earlier filter never saw these sources
     filter: FANFilter | None = None
 
     def __post_init__(self) -> None:
         rows = np.flatnonzero(self.versions[0].linked_sources)
         rows = np.random.default_rng([self.seed, 2]).permutation(rows)
         count = min(int(_HELD_SHARE * len(rows)), _MOST_HELD)
+        new = 0 if self.is_new is None else int(self.is_new[rows].sum())
+        self._are_held_new = new >= _FEWEST_NEW
+        if self._are_held_new and self.is_new is not None:
+            rows, count = rows[np.argsort(~self.is_new[rows], kind="stable")], min(count, new)
         self._axes = self.width  # in which newcomers' vectors vary
         self._held, self._fitted = rows[:count], rows[count:][:_MOST_FITTED]
         self._maps = [
@@ -58,6 +63,20 @@ class Newcomers:
     @property
     def fold_in(self) -> torch.Tensor:
         return torch.from_numpy(self._maps[-1])
+
+    def keeps_filter(
+        self, earlier: FANFilter | None, attributes: list[Attribute], max_auc: float | None
+    ) -> bool:
+        """It does if the filter still cleans people whom it never saw."""
+        if earlier is not None and self._are_held_new:
+            x = torch.from_numpy(self._inputs(-1, self._held) @ self._maps[-1])
+            found = self._found(earlier(x), [each.select(self._held) for each in attributes])
+            if found.resolution < _LIMIT and found.excess(max(_LIMIT, max_auc or 0)) <= 0:
+                self.filter = earlier
+        return self.filter is not None
+
+    def _found(self, vectors: torch.Tensor, attributes: list[Attribute]) -> Findings:
+        return Check(attributes, np.random.default_rng(self.seed))(vectors.numpy())
 
     def fit_filter(
         self, attributes: list[Attribute], is_linear: bool, max_auc: float | None, fitter: Fitter
@@ -86,8 +105,7 @@ class Newcomers:
                 warnings.catch_warnings(action="ignore", category=RemovalWarning),
             ):
                 self.filter = _as_filter(remover.fit(x[~is_checked], taught))
-                check = Check(checked, np.random.default_rng(self.seed))
-                found = check(self.filter(x[is_checked]).numpy())
+                found = self._found(self.filter(x[is_checked]), checked)
                 if is_linear or found.excess(max(_LIMIT, max_auc or 0)) <= 0:
                     if isinstance(remover, LEACE):  # it is quick, and needs every row
                         self.filter = _as_filter(remover.fit(x, known))

@@ -89,6 +89,12 @@ class TableTrainer:
         """The sources that the removal moves, unless that is all of them."""
         return ~self.earlier.is_old if self.earlier and self.earlier.do_old_stay else None
 
+    @property
+    def is_new(self) -> np.ndarray | None:
+        """For each id of a source, in an update that leaves the old ones in place."""
+        movable = self.movable
+        return None if movable is None else movable.numpy()[self._places[0]] & self.has_row[0]
+
     def _stages(self) -> list[np.ndarray]:
         """An earlier model cannot be tested on edges that it learned from."""
         data, kept = self._data, np.full(self._data.liked.shape[1], True)

@@ -131,11 +131,13 @@ class Earlier:
         sentences, checks = [f"The update adds {counts}, and old users keep {kept}."], []
         if auditor.attributes:
             new = auditor.study(sources, rows=~is_old)
-            moves = auditor.study_before(sources - before, rows=is_old)
-            figures |= {"new": new.to_dict()["leakage"], "moves": moves.to_dict()["leakage"]}
+            figures |= {"new": new.to_dict()["leakage"], "moves": None}
             checks = [AttributeCheck(each, _ON_THE_NEW, is_proved, True) for each in new.attributes]
             sentences += [f"Among the new users, {reading(new)}."] * (not is_old.all())
-            sentences += [f"From the old users' moves, {reading(moves)}."] * has_moved
+        if auditor.attributes and has_moved:
+            moves = auditor.study_before(sources - before, rows=is_old)
+            figures["moves"] = moves.to_dict()["leakage"]
+            sentences.append(f"From the old users' moves, {reading(moves)}.")
             if moves.finding == "leaks":
                 report = replace(report, advice=f"{added.COMPARED} {report.advice}")
         if any(each.leak(LIMIT) for each in checks) and report.gate.promised is not None:
