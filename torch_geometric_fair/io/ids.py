@@ -8,7 +8,7 @@ def positions(values: pl.Series, ids: pl.Series) -> np.ndarray:
     """The place of each value among the distinct ``ids``, or -1."""
     places = pl.int_range(len(ids), eager=True)
     found = values.replace_strict(ids, places, default=-1, return_dtype=pl.Int64)
-    if (is_lost := (found < 0) & ~_is_ascii(values)).any():
+    if (found < 0).any() and (is_lost := (found < 0) & ~_is_ascii(values)).any():
         lost, forms = values.filter(is_lost).str.normalize("NFC"), ids.str.normalize("NFC")
         kept = forms.is_first_distinct()
         again = lost.replace_strict(forms.filter(kept), places.filter(kept), default=-1)
