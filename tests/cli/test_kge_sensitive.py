@@ -126,6 +126,15 @@ def test_an_update_learns_new_facts_about_old_entities(run, write, tmp_path):
     ]
 
 
+def test_people_who_were_cleaned_with_the_proof_stay_in_a_provable_update(run, write, tmp_path):
+    first, options = tmp_path / "first", ("--sensitive", "gender", "--debias", "provable")
+    run("kge", write("old.tsv", text(OLD)), *options, "--dim", 8, "--epochs", 2, out=first)
+    run("kge", write("all.tsv", text(TRIPLES)), "--from", first, *options, "--epochs", 2)
+    before, after = vectors(first), vectors(tmp_path / "out")
+    assert NamedModel.load(tmp_path / "out/model.safetensors").is_proved
+    assert all(np.array_equal(after[name], before[name]) for name in set(GENDER) - NEW)
+
+
 def test_an_update_removes_again_unasked(run, refusal, write, tmp_path):
     first, grown = tmp_path / "first", write("all.tsv", text(TRIPLES))
     run("kge", write("old.tsv", text(OLD)), "--sensitive", "gender", *QUICK, out=first)

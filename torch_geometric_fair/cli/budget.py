@@ -26,7 +26,7 @@ def reset_budget(
     config: Config,
     owner: Annotated[str | None, Option(help="One of the config's owners. Default: all.")] = None,
     yes: Annotated[
-        bool, Option("--yes", help="Do it. Without this, only say what it means.")
+        bool, Option("--yes", metavar="", help="Do it. Without this, only say what it means.")
     ] = False,
     results: Results = Path("out/federate"),
 ) -> None:

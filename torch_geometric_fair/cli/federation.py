@@ -59,7 +59,10 @@ def keygen(
 def peer(
     config: Config,
     new_run: Annotated[
-        bool, Option("--new-run", help="Drop the stored run's models. The ledger and log stay.")
+        bool,
+        Option(
+            "--new-run", metavar="", help="Drop the stored run's models. The ledger and log stay."
+        ),
     ] = False,
     out: options.Out = Path("out/peer"),
     seed: options.Seed = 0,
@@ -84,7 +87,9 @@ def peer(
 
 def status(
     config: budget.Config,
-    log: Annotated[bool, Option("--log", help="List all that was sent instead.")] = False,
+    log: Annotated[
+        bool, Option("--log", metavar="", help="List all that was sent instead.")
+    ] = False,
     results: budget.Results = Path("out/federate"),
 ) -> None:
     """Show what is left of each budget, and for a peer what it is doing and has sent."""

@@ -44,10 +44,20 @@ def flag(keyword: str, option: Option) -> Any:
     return typer.Option(
         f"{name}/--no-{name[2:]}" if has_negative else name,
         help=info.description,
+        metavar=_placeholder(option),
         min=limits.get("ge"),
         max=limits.get("le"),
         rich_help_panel=info.json_schema_extra["panel"],
     )
+
+
+def _placeholder(option: Option) -> str | None:
+    """In place of Python's name for the type. A switch takes no value."""
+    if bool in option.parts:
+        return ""
+    if list in option.parts and not any(isinstance(each, str) for each in option.parts):
+        return "<path>" if Path in option.parts else "<str>"
+    return None
 
 
 Out = Annotated[Path, typer.Option(help="The folder for the results.")]

@@ -24,7 +24,7 @@ _training = partial(setting, panel="Training")
 
 @dataclass(frozen=True, kw_only=True)
 class RecommendSettings(VectorSettings):
-    top: Annotated[int, setting("Suggestions for each source.", ge=1, le=10_000)] = 20
+    top: Annotated[int, setting("Suggestions for each user.", ge=1, le=10_000)] = 20
     debias: Debias = None
     min_weight: Annotated[
         float | None,

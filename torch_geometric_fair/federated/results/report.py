@@ -1,4 +1,5 @@
 import math
+import textwrap
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch_geometric_fair.reporting.page import Section
 from torch_geometric_fair.reporting.picture import Bar, Panel
 from torch_geometric_fair.reporting.report import Report
 
+_PRIVACY_WIDTH = 70
 _PARTS = {
     "held": "test facts that a peer holds",
     "marked": "test facts that a peer's sketch marks",
@@ -47,9 +49,9 @@ def federation_report(
     origins, rows = origins or {}, [["Test MRR", "alone", "federated", ""]]
     for name, result in owners.items():
         scores = (each["mrr"] for each in (result.alone, result.federated))
-        rows.append(
-            [name, *("-" if s is None else f"{s:.3f}" for s in scores), result.privacy.headline]
-        )
+        first, *rest = textwrap.wrap(result.privacy.headline, _PRIVACY_WIDTH)
+        rows.append([name, *("-" if s is None else f"{s:.3f}" for s in scores), first])
+        rows += [["", "", "", line] for line in rest]
         split = origins.get(name) or result.gain_by_mark or {}
         for part, each in split.items() if all(p["triples"] for p in split.values()) else ():
             about = f"on {each['triples']:,} {_PARTS[part]}"
