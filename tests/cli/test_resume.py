@@ -40,7 +40,7 @@ def epochs(write, tmp_path, monkeypatch):
 def test_a_kill_costs_one_epoch_and_changes_nothing(run, epochs, tmp_path, name):
     command, out = COMMANDS[name].split(), tmp_path / "out"
     whole, total = run(*command, out=tmp_path / "whole"), len(epochs) - 1
-    epochs[:] = [7]
+    epochs[:] = [min(total, 7)]
     assert main([*command, "--out", "out"]) == 130
     folders = out / ".checkpoints", out / f".checkpoints/pyg-fair-{name}"
     assert [each.stat().st_mode & 0o777 for each in folders] == [0o700, 0o700]
@@ -80,7 +80,8 @@ def test_without_resume_no_checkpoint_is_read(run, epochs, monkeypatch):
     """Not even one that cannot be removed, or that turns up during the run."""
     command = COMMANDS["embed"].split()
     run(*command)
-    total, epochs[:] = len(epochs) - 1, [7]
+    total = len(epochs) - 1
+    epochs[:] = [total]
     assert main([*command, "--seed", "1", "--out", "out"]) == 130
     monkeypatch.setattr(resuming.Checkpoints, "clear", lambda job: None)
     epochs[:] = [None]

@@ -3,8 +3,9 @@ import pytest
 import torch
 from scipy.stats import chi2_contingency
 from scipy.stats.contingency import crosstab
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.model_selection import PredefinedSplit, cross_val_predict, cross_val_score
 
 from torch_geometric_fair import removal
 from torch_geometric_fair.metadata.attributes import as_attributes
@@ -40,3 +41,16 @@ def test_a_pairs_evidence_is_pearsons_chi_squared():
     assert len(channel_pairs.telling_pairs(x, is_member[:, None])) == 0
     is_member = x[:, 0] * x[:, 2] > 0
     assert channel_pairs.telling_pairs(x, is_member[:, None]).tolist() == [[0, 2]]
+
+
+def test_on_few_rows_small_patches_are_read_about_as_well_as_boosted_trees_do():
+    generator = np.random.default_rng(0)
+    x = generator.random((1200, 16)).astype(np.float32)
+    bins = (5 * x).astype(int)
+    lean = sum(generator.normal(size=(5, 5))[bins[:, i], bins[:, i + 1]] for i in range(15))
+    group = (lean + 6 * generator.normal(size=1200) > 0).astype(int)
+    boosted = cross_val_score(HistGradientBoostingClassifier(), x, group, scoring="roc_auc").mean()
+    found = Check(as_attributes(torch.from_numpy(group)), generator)(x)
+    assert found.offsets["deep trees"][0] + 0.5 > boosted - 0.02 > 0.54
+    placebo = Check(as_attributes(torch.from_numpy(generator.permutation(group))), generator)(x)
+    assert placebo.excess(0.5, "deep trees") <= 0

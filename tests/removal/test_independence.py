@@ -1,10 +1,12 @@
+import numpy as np
 import pytest
 import torch
 
 from torch_geometric_fair import removal
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.metadata.attributes import as_attributes
-from torch_geometric_fair.mixing import geometry, nonlinear
+from torch_geometric_fair.mixing import geometry, nonlinear, remove
+from torch_geometric_fair.mixing.check import Findings
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.utils.errors import RemovalWarning
 
@@ -77,6 +79,21 @@ def test_people_whose_attribute_is_unknown_are_cleaned_too(kind):
     before, after = (audit_embeddings(z[is_blank], group[is_blank]) for z in (x, clean))
     assert after.strongest_probe_auc < 0.6 < 0.9 < before.strongest_probe_auc
     assert (clean - x)[:, 2:].square().mean() < 0.5
+
+
+def test_only_a_reading_above_chance_moves_the_unknown_again(monkeypatch):
+    group, x = torch.arange(600) % 2, torch.randn(600, 4)
+    x[:, 0] += 2 * group
+    attributes = as_attributes(group.where(torch.arange(600) % 5 > 1, -1))
+
+    def cleaned_if_read_at(auc):
+        found = Findings({"linear": np.array([auc - 0.5])}, np.array([0.01]))
+        monkeypatch.setattr(remove, "Check", lambda *_: lambda _: found)
+        return Removal()(x, attributes)[0]
+
+    at_chance = cleaned_if_read_at(0.5)
+    assert cleaned_if_read_at(0.25).equal(at_chance)
+    assert not cleaned_if_read_at(0.75).equal(at_chance)
 
 
 def test_vectors_that_are_clean_already_stay_as_they_are():

@@ -20,6 +20,7 @@ _SPREADS, _MARGINS, _BINS = (0.016, 0.03), (0.035, 0.01), 24
 _PAIRS, _FEWEST_SCORED = 10**9, 1500
 _NEIGHBOURS, _FEATURES, _TREES, _MOST_AXES = (1, 3, 10, 30), 600, 40, 256
 _NEARLY_CLEAN, _CUBIC_RIDGE = 0.6, 0.3
+_FEW_ROWS, _DEEP_TREES, _SPLIT_CHOICES = 3000, 120, 16
 _LEAD = {"cubic": 0.025}  # it is as strong as a reader's probes, and so needs little margin
 
 
@@ -36,6 +37,9 @@ class Findings:
 
     def total_excess(self, limit: float) -> float:
         return float(self._excesses(limit, "").clip(min=0).sum())
+
+    def above_chance(self) -> "Findings":
+        return Findings({name: x.clip(min=0) for name, x in self.offsets.items()}, self.spreads)
 
     @property
     def _by_chance(self) -> np.ndarray:
@@ -74,7 +78,9 @@ class Findings:
 class Check:
     """The same rows, in random order, for any number of versions of their vectors."""
 
-    def __init__(self, attributes: list[Attribute], generator: np.random.Generator) -> None:
+    def __init__(
+        self, attributes: list[Attribute], generator: np.random.Generator, is_rough: bool = False
+    ) -> None:
         self._generator, columns = generator, []
         for classes in (classes_of(each, bins=3) for each in attributes):
             sizes = np.bincount(classes[classes >= 0])
@@ -85,6 +91,8 @@ class Check:
                 share = sizes[number] / sizes.sum()
                 columns.append(np.where(classes < 0, 0, (classes == number) - share))
         size = len(attributes[0].values)
+        # With more rows, the margin covers what a reader's trees gain over the quick ones.
+        self._grows_deep_trees = size <= _FEW_ROWS and not is_rough
         self._columns = np.array(columns, np.float32).reshape(-1, size).T
         # Members of small classes come first, so that they are among those that are scored.
         rarity = np.abs(self._columns).max(axis=1, initial=0) + 1e-3
@@ -95,6 +103,8 @@ class Check:
         self._folds, self._members = np.arange(size) % _FOLDS, self._columns[: self._scored] > 0
 
     def telling_pairs(self, x: np.ndarray) -> np.ndarray:
+        if self._members.size == 0:
+            return np.zeros((0, 2), int)
         return telling_pairs(x[self._order[: self._scored]], self._members)
 
     def __call__(
@@ -125,7 +135,13 @@ class Check:
         if found.excess(_NEARLY_CLEAN) <= 0:
             slow["cubic"] = self._cubic(geometry.unit(white[: self._scored]))
             slow["pairs"] = scores_of_best_pair(shown, self._members, self._folds[: len(shown)] % 3)
-        return Findings(found.offsets | self._findings(slow).offsets, found.spreads)
+        found = self._with(found, slow)
+        if self._grows_deep_trees and found.excess(_NEARLY_CLEAN) <= 0 and not is_lost(found):
+            return self._with(found, {"deep trees": self._deep_trees(shown, seed)})
+        return found
+
+    def _with(self, found: Findings, scores: dict[str, np.ndarray]) -> Findings:
+        return Findings(found.offsets | self._findings(scores).offsets, found.spreads)
 
     def _random_features(self, x: np.ndarray) -> np.ndarray:
         first, second = x[self._generator.integers(len(x), size=(2, _FEATURES))]
@@ -195,6 +211,18 @@ class Check:
 
         thread_map(score, (self._folds[: len(x)] % 2 == side for side in (0, 1)))
         return scores
+
+    def _deep_trees(self, x: np.ndarray, seed: int) -> np.ndarray:
+        """They find small patches along the channels. A row is scored by those that lacked it."""
+        forest = ExtraTreesRegressor(
+            _DEEP_TREES,
+            min_samples_leaf=2,
+            max_features=min(_SPLIT_CHOICES, x.shape[1]),
+            bootstrap=True,
+            oob_score=True,
+            random_state=seed,
+        )
+        return forest.fit(x, self._columns.squeeze()).oob_prediction_.reshape(len(x), -1)
 
     def _findings(self, scores: dict[str, np.ndarray]) -> Findings:
         """Rows are ranked within their fold, and only where their attribute is known."""

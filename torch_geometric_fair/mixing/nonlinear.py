@@ -31,7 +31,7 @@ def mixed(
     """The vectors in which least was found, which may be those of the input, and the findings.
     Each row has some known attribute."""
     generator, goal = secret.generator("steps"), min(limit, _SETTLED)
-    check = Check(attributes, generator)
+    check = Check(attributes, generator, is_rough=rounds < ROUNDS)
     mixer = _Mixer(x, attributes, check, generator, goal)
     if may_give_up and len(x) > _MANY_ROWS:  # too many for the rounds that small communities need
         first = check(mixer.with_means_matched(x.copy()))

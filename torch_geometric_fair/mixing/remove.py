@@ -131,7 +131,8 @@ class Removal:
 
     def _unknown_rows(self, z: np.ndarray, attribute: Attribute, secret: Secret) -> np.ndarray:
         """Some known rows go along, as if they were unknown. They make up the numbers, show what
-        is left, and teach the next guess."""
+        is left, and teach the next guess. As teachers they may read below chance, which the
+        unknown do not, and which another guess would only make worse."""
         generator, known = secret.generator("unknown"), attribute.known.numpy()
         blank = np.flatnonzero(~known)
         pool = np.append(blank, generator.permutation(np.flatnonzero(known))[:_PADDING])
@@ -144,11 +145,13 @@ class Removal:
             draw = secret.part(f"guess {number}")
             with warnings.catch_warnings(action="ignore", category=RemovalWarning):
                 moved, _ = mixed(z, [guessed], draw, self.limit, _GUESS_ROUNDS, True)
-            if not number and not check(moved[padding]).shows_at_most(self.limit + 0.1):
+            left = check(moved[padding]).above_chance()
+            if not number and not left.shows_at_most(self.limit + 0.1):
                 cells = joint_classes([guessed])
                 moved = dealt_out(Wishes(z, cells), cells, draw)
+                left = check(moved[padding]).above_chance()
             z = moved
-            if check(z[padding]).excess(self.limit - _GUESS_MARGIN) <= 0:
+            if left.excess(self.limit - _GUESS_MARGIN) <= 0:
                 break
             guessed = guess(z, own, generator)
         return z[: len(blank)]

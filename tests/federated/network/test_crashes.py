@@ -13,7 +13,7 @@ from torch_geometric_fair.federated.network.link.messages import IdAnswer, IdQue
 from torch_geometric_fair.federated.network.state.progress import Progress
 from torch_geometric_fair.federated.network.state.state_folder import StateFolder
 from torch_geometric_fair.federated.protocol.messages import Batch, Gradient, SketchBits, Vectors
-from torch_geometric_fair.federated.training.split import hold_out_by_name
+from torch_geometric_fair.federated.training.split import hold_out_by_name, not_given_away
 from torch_geometric_fair.metrics import rank_triples
 from torch_geometric_fair.nn.kge import NamedModel
 from torch_geometric_fair.privacy import Ledger
@@ -43,7 +43,8 @@ POINTS = [
 def valid_mrr(victim, path):
     graph = KnowledgeGraph.from_files(victim.folder / "train.tsv")
     graph = hold_out_by_name(graph, 0.05, 0.05, f"{victim.name} 0")
-    return rank_triples(NamedModel.load(path).model, graph.valid, graph.triples).mrr
+    valid = not_given_away(graph.valid, graph)
+    return rank_triples(NamedModel.load(path).model, valid, graph.triples).mrr
 
 
 def charged(victim):
