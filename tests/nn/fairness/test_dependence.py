@@ -44,6 +44,7 @@ def test_scores_and_gradient_are_those_of_the_dense_formula(monkeypatch, seed, r
     torch.testing.assert_close(found.scores, expected, atol=1e-4, rtol=1e-4)
 
     weights = torch.randn(4, 3).double()
+    weights[0].abs_()  # a negative one there acts on the means alone
     (slope,) = torch.autograd.grad((weights * expected).sum(), x)
     assert (found.gradient(weights) - slope).norm() < 1e-3 * slope.norm()
 

@@ -48,9 +48,19 @@ def test_it_finds_its_own_weight_and_leaves_the_rest(options):
     assert (z - x)[:, 1:].square().mean() < 0.1
 
 
-def test_after_an_exact_projection_only_the_reversed_linear_probes_read_it():
+def test_long_training_leaves_the_means_as_far_apart_as_a_random_split_has_them():
+    def gap(z):
+        return (z[1::2] - z[::2]).mean(dim=0).square().mean() / (4 / ROWS)  # 1 by chance
+
+    x = torch.randn(ROWS // 2, 8).repeat_interleave(2, dim=0) + 0.3 * torch.randn(ROWS, 8)
+    assert gap(x) < 0.2
+    assert 0.4 < gap(nearest_free(x, IndependencePenalty(GROUP, 2.0), 400)) < 2
+
+
+@pytest.mark.parametrize("steps", [120, 400])
+def test_after_an_exact_projection_only_the_reversed_linear_probes_read_it(steps):
     layer = MONETProjection(metadata=GROUP, keep_mean=True)
-    z = nearest_free(spread_apart(), IndependencePenalty(GROUP), layer=layer)
+    z = nearest_free(spread_apart(), IndependencePenalty(GROUP), steps, layer=layer)
     (found,) = audit_embeddings(z, GROUP).to_dict()["leakage"]["attributes"]
     assert max(probe["auc"]["value"] for probe in found["probes"]) < 0.6
 

@@ -69,13 +69,16 @@ class Dependence:
 
     @torch.no_grad()
     def gradient(self, weights: Tensor) -> Tensor:
-        """That of ``(weights * scores).sum()``, with the kernels' widths and spreads held fixed."""
+        """That of ``(weights * scores).sum()``, with the kernels' widths and spreads held fixed.
+
+        A negative weight on the linear kernel only parts the means. Behind a projection they cannot
+        part, and the rest of its gradient would mark the classes by their lengths."""
         x, columns = self._x, self._columns
         weights = weights / torch.stack(self._spreads)[:, None]
         linear = weights[0] - torch.stack(self._linear_parts) @ weights[1:]
         # U-centring the columns' kernel adds a term for each row.
         terms = (columns.square() - len(x) / (len(x) - 1) / 2) / (len(x) - 2)
-        own = ((columns.square() + 2 * terms) @ linear)[:, None] * x
+        own = ((columns.square() + 2 * terms) @ (linear - weights[0].clamp(max=0)))[:, None] * x
         gradient, pushed = 2 * ((columns * linear) @ (columns.T @ x) - own), []
         for sharpness, each in zip(self._sharpness, weights[1:], strict=True):
             if each.any():

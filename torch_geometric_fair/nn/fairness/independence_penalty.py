@@ -31,6 +31,7 @@ _STRONG = 0.12  # a dependence for which it rises at that rate even past the kne
 _NEGLIGIBLE, _NEGLIGIBLE_SCORE = 1e-3, 0.4
 _FEWEST_CALLS, _NEAR = 20, 2.0
 _PATIENCE, _STUCK = 100, 0.05  # calls, and a dependence
+_MIRRORED = 0.5  # standard deviations below chance
 _NODES_PER_FEATURE = 10  # with more, a model cannot tell them all apart
 _RIDGE = 1e-7
 
@@ -43,9 +44,9 @@ class IndependencePenalty(StatisticsModule):
         loss = task_loss + penalty(z)
 
     It measures HSIC (Gretton et al., 2005) on a sample of rows, as they are and whitened, under
-    kernels from linear to local. Only what exceeds chance is penalised: groups that are more alike
-    than a random split mirror each other, which a probe can use. Nothing is proved, so audit the
-    result, and apart on nodes that the penalty never saw.
+    kernels from linear to local. It aims at chance and not at 0: groups that are more alike than a
+    random split mirror each other, which a probe can use. Nothing is proved, so audit the result,
+    and apart on nodes that the penalty never saw.
 
     Call it once for each optimiser step. Its ``state_dict`` holds its weight and running scores,
     and no attribute. Under DDP every process must call it.
@@ -223,7 +224,7 @@ class IndependencePenalty(StatisticsModule):
         return n_id.long()
 
     def _gates(self, measured: list[Dependence], rows: int, device: torch.device) -> Tensor:
-        """How hard to push on each score, from 0 at chance to 1. Also moves the weight."""
+        """How hard to push on each score, from 0 at chance to ±1. Also moves the weight."""
         local = torch.zeros_like(self._scores)
         for view, dependence in enumerate(measured):
             local[view] = dependence.scores.cpu()
@@ -241,6 +242,8 @@ class IndependencePenalty(StatisticsModule):
         noise = math.sqrt(novelty / (2 - novelty) / world_size()) / share
         rows_worth, widths = audited / max(noise, 1.0), self._contrasts.widths
         over = excess(scores * rows_worth, widths, level=0.0)
+        if self._calls > 2 * _PATIENCE:  # over time, pushes from one side mirror the groups
+            over -= excess(-scores * rows_worth, widths, level=_MIRRORED).clamp(max=1)
         if self.training and torch.is_grad_enabled():
             self._scores, self._calls = scores, self._calls + 1
             # No weight can still the samples' own noise, so it must not rise in answer to it.
