@@ -16,15 +16,19 @@ from benchmarks import common
 from benchmarks.removal.data import movielens_1m
 from torch_geometric_fair import pipelines
 from torch_geometric_fair.audit import audit_embeddings
-from torch_geometric_fair.metrics import list_metrics
+from torch_geometric_fair.metrics import list_leakage, list_metrics
 from torch_geometric_fair.nn import Recommender
 
 
-def ndcg(lists: pl.DataFrame, test: pl.DataFrame) -> float:
+def as_matrix(lists: pl.DataFrame) -> np.ndarray:
     source, target, rank = (lists[name].cast(int).to_numpy() for name in lists.columns[:3])
     matrix = np.full((10_000, 20), -1)
     matrix[source, rank - 1] = target
-    return list_metrics(matrix, test.to_numpy().T, 10_000)["ndcg"]["value"]
+    return matrix
+
+
+def ndcg(lists: pl.DataFrame, test: pl.DataFrame) -> float:
+    return list_metrics(as_matrix(lists), test.to_numpy().T, 10_000)["ndcg"]["value"]
 
 
 def milliseconds(model: Recommender, count: int = 50_000) -> float:
@@ -32,6 +36,9 @@ def milliseconds(model: Recommender, count: int = 50_000) -> float:
     rows = torch.arange(count) % len(model.targets)
     parts = model.source_vectors, model.target_vectors[rows], model.newcomer, None, rows >= 0
     kept = {name: getattr(model, name) for name in ("fold_in", "filter", "recipe")}
+    if model.guess_offsets is not None:
+        kept["guess"] = model.guess[[*rows.tolist(), -1]]
+        kept["guess_offsets"] = model.guess_offsets[:, rows]
     large = Recommender(model.sources, list(map(str, range(count))), *parts, **kept)
     return 1000 * np.median(
         timeit.repeat(lambda: large.recommend_for(range(50)), number=1, repeat=200)
@@ -67,6 +74,7 @@ def main(debias: str = "none") -> None:
         "Newcomers' NDCG, of a fresh run's": ndcg(lists, newcomers)
         / ndcg(fresh.recommendations, newcomers),
         "Their gender, AUC": audit_embeddings(vectors, gender).strongest_probe_auc,
+        "The same from their lists": list_leakage(as_matrix(lists)[[*histories]], gender)["value"],
         "Milliseconds for 50,000 items": milliseconds(first.model),
         "The update's NDCG, of a fresh run's": ndcg(update.recommendations, test)
         / ndcg(fresh.recommendations, test),

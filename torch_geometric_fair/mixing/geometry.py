@@ -56,6 +56,13 @@ def whitened(x: np.ndarray) -> np.ndarray:
     return (x - x.mean(axis=0)) @ (directions / np.sqrt(variances).astype(np.float32))
 
 
+def orthonormal(columns: np.ndarray) -> np.ndarray:
+    """Of centred columns, some of which may be sums of the others."""
+    variances, directions = axes(columns)
+    kept = variances > 1e-5 * variances[0]
+    return columns @ (directions[:, kept] / np.sqrt(variances[kept])).astype(np.float32)
+
+
 def ridge_solution(system: np.ndarray, ridge: float, targets: np.ndarray) -> np.ndarray:
     """``system`` is positive semi-definite, and is overwritten."""
     system[np.diag_indices(len(system))] += ridge

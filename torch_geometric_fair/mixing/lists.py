@@ -108,7 +108,7 @@ class Balancer:
         rows, seen, aucs = rows[groups[rows] >= 0], self.seen + balance.withheld, []
         for sample in (rows[self.is_known[rows] == part][:_CHECKED] for part in (False, True)):
             targets = self._lists(balance.offsets, seen, self.k, sample).targets.numpy()
-            aucs.append(_readable(targets, groups[sample]))
+            aucs.append(readable(targets, groups[sample]))
         return max(aucs), plan, balance
 
     def _withheld(self, depth: int, share: float, secret: Secret) -> Pairs:
@@ -150,7 +150,7 @@ class Balancer:
         return offsets
 
 
-def _readable(targets: np.ndarray, groups: np.ndarray) -> float:
+def readable(targets: np.ndarray, groups: np.ndarray) -> float:
     """By kernel ridge regressions in folds, for the group furthest beyond luck."""
     present, sizes = np.unique(groups, return_counts=True)
     if len(present) < 2:

@@ -83,7 +83,8 @@ class _Mixer:
         goal: float,
     ) -> None:
         self._x, self._check, self._generator, self._goal = x, check, generator, goal
-        self._columns = _orthonormal(Contrasts(attributes).columns(torch.arange(len(x))).numpy())
+        columns = Contrasts(attributes).columns(torch.arange(len(x)))
+        self._columns = geometry.orthonormal(columns.numpy())
         self._classes = [classes_of(each) for each in attributes]
         self._strength, self._has_marks = _STRENGTH, False
         variances, axes = geometry.axes(x)
@@ -134,9 +135,3 @@ def _worth_keeping(variances: np.ndarray, rows: int) -> int:
     """Few rows in many dimensions cannot be mixed, and their thin directions are worth little."""
     needed = np.searchsorted(variances.cumsum(), _LEAST_VARIANCE * variances.sum()) + 1
     return max(rows // _ROWS_PER_AXIS, _FEWEST_AXES, int(needed))
-
-
-def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    variances, axes = geometry.axes(columns)
-    kept = variances > 1e-5 * variances[0]
-    return columns @ (axes[:, kept] / np.sqrt(variances[kept])).astype(np.float32)

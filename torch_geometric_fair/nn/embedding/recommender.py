@@ -25,7 +25,7 @@ from torch_geometric_fair.utils.pairs import as_pairs, checked_index
 
 _FORMAT = 3
 _TENSORS = ("source_vectors", "target_vectors", "newcomer", "seen", "suggestible")
-_OPTIONAL = ("groups", "offsets", "balanced_length", "fold_in")
+_OPTIONAL = ("groups", "offsets", "balanced_length", "fold_in", "guess", "guess_offsets")
 _FILTER = "filter."
 _ELSEWHERE = "in its .private.safetensors file, which was not at hand when it was loaded"
 
@@ -36,7 +36,7 @@ Ids = Iterable[Any] | str | int | None
 class Recommender:
     """The model that ``pyg-fair recommend`` saves.
 
-    Its edges, groups, offsets, ``fold_in`` and ``filter`` are private, and so are the targets'
+    Its edges, groups, offsets and all that serves new people are private, and so are the targets'
     vectors where each node has a second, uncleaned one. :meth:`save` keeps them in a file of their
     own, without which they load as ``None``.
 
@@ -54,7 +54,11 @@ class Recommender:
             reveal the groups. The first chooses a list's targets, and the second orders them.
         balanced_length: The length of the lists that the offsets were fitted for.
         fold_in: The linear map that :meth:`vector_for` applies to a summary of a history.
-        filter: What then cleans that vector.
+        guess: ``[num_targets + 1, num_guesses]``, a linear map from a new person's history to
+            guesses about their groups.
+        guess_offsets: ``[num_guesses, num_targets]``. Times the guesses, they are added to a new
+            person's scores.
+        filter: What cleans a new person's vector.
         recipe: How it was trained, and what was removed, for ``recommend --from``.
     """
 
@@ -69,6 +73,8 @@ class Recommender:
     offsets: Tensor | None = None
     balanced_length: Tensor | None = None
     fold_in: Tensor | None = None
+    guess: Tensor | None = None
+    guess_offsets: Tensor | None = None
     filter: FANFilter | None = None
     recipe: dict[str, Any] = field(default_factory=dict)
 
@@ -96,6 +102,12 @@ class Recommender:
             check_index("balanced_length", length.reshape(1) - 1, sizes[1])
         if self.fold_in is not None and self.fold_in.shape != (self.learned + 2, self.learned):
             raise InputError("fold_in does not fit the vectors")
+        if self.guess_offsets is not None and (
+            self.guess is None
+            or self.guess.shape != (sizes[1] + 1, len(self.guess_offsets))
+            or self.guess_offsets.shape[1:] != sizes[1:]
+        ):
+            raise InputError("the guesses and their offsets do not fit the vectors")
 
     @property
     def is_one_sided(self) -> bool:
@@ -173,8 +185,9 @@ class Recommender:
     ) -> pl.DataFrame:
         """A table of ``target``, ``rank`` and ``score`` for someone whom the model never saw.
 
-        Nothing is trained, and no attribute is needed. The list leaves out the history, and is not
-        balanced between groups. The report of ``recommend`` says how much such lists reveal.
+        Nothing is trained, and no attribute is needed. The list leaves out the history, which
+        would tell on its owner, so after a removal it is balanced by a guess at their groups. The
+        report of ``recommend`` says how much such lists still reveal.
 
         Args:
             history: The ids of the targets that this person likes, as for :meth:`vector_for`.
@@ -183,7 +196,11 @@ class Recommender:
             among: The only targets that it may hold, likewise.
         """
         history = _texts(history)
-        scores = self._target_matrix @ self.vector_for(history).numpy()
+        rows = self._history_rows(history)
+        scores = self._target_matrix @ self._vector(rows).numpy()
+        if rows and self.guess is not None and self.guess_offsets is not None:
+            guesses = self.guess[rows].sum(dim=0) / len(rows) ** 0.5 + self.guess[-1]
+            scores += guesses.float().numpy() @ self.guess_offsets.float().numpy()
         return self._best(scores, k, self._allowed(exclude, among, history))
 
     def vector_for(self, history: Ids) -> Tensor:
@@ -194,24 +211,31 @@ class Recommender:
                 vector for are skipped, and a warning counts them. With none left the result is
                 ``newcomer``, which suggests what is popular.
         """
-        matrix, asked = self._target_matrix, set(_texts(history))
+        return self._vector(self._history_rows(_texts(history)))
+
+    def _history_rows(self, history: list[str]) -> list[int]:
+        matrix, asked = self._target_matrix, set(history)
         if self.fold_in is None:
             if self.recipe:
                 raise InputError(f"this model cannot serve new people: their map is {_ELSEWHERE}")
             raise InputError(
                 "this model is too old to serve new people; run recommend --from on it"
             )
-        own = matrix[self._rows(asked), : self.learned]
-        own = own[own.any(axis=1)]
-        if skipped := len(asked) - len(own):
+        rows = np.array(self._rows(asked), int)
+        rows = rows[matrix[rows, : self.learned].any(axis=1)]
+        if skipped := len(asked) - len(rows):
             message = (
                 f"{skipped:,} of the history's {len(asked):,} targets are unknown, and skipped"
             )
-            warnings.warn(message, stacklevel=2)
-        if len(own) == 0:
+            warnings.warn(message, stacklevel=3)
+        return rows.tolist()
+
+    def _vector(self, rows: list[int]) -> Tensor:
+        if not rows or self.fold_in is None:
             return self.newcomer.clone()
-        inputs = summary(own.sum(axis=0, keepdims=True), np.array([len(own)]))
-        vector = torch.from_numpy(inputs @ self.fold_in.float().numpy())[0]
+        total = self._target_matrix[rows, : self.learned].sum(axis=0, keepdims=True)
+        inputs = summary(total, np.array([len(rows)]))[0]
+        vector = torch.from_numpy(inputs @ self.fold_in.float().numpy())
         vector = self.filter(vector) if self.filter else vector
         return torch.cat([vector, self.newcomer[self.learned :]])
 

@@ -62,10 +62,11 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
         earlier = ratings.earlier.filter if ratings.earlier else None
         if not newcomers.keeps_filter(earlier, padded, settings.max_auc):
             newcomers.fit_filter(padded, settings.debias == "monet", settings.max_auc, fitter)
-    model = _model(data, final, lists.auditor.seen)
+    if removal:
+        newcomers.balance(padded, lists.auditor)
     is_proved = bool(removal and removal.is_provable)
     recipe = trainer.recipe | {"is_proved": is_proved}
-    model = replace(model, fold_in=newcomers.fold_in, filter=newcomers.filter, recipe=recipe)
+    model = _model(data, final, lists.auditor.seen, newcomers, recipe)
     table = model.recommend(k=settings.top)
 
     def again(told: list[Attribute]) -> Tensor:
@@ -111,7 +112,9 @@ def _check_fits(data: Interactions, settings: RecommendSettings) -> None:
     check_memory("this recommender", needed, "lower --dim or --top, or use a larger machine")
 
 
-def _model(data: Interactions, vectors: Vectors, seen: Pairs) -> Recommender:
+def _model(
+    data: Interactions, vectors: Vectors, seen: Pairs, newcomers: Newcomers, recipe: dict[str, Any]
+) -> Recommender:
     rows, columns = map(in_order, (data.source_ids, data.target_ids))
     seen = seen if vectors.withheld is None else seen + vectors.withheld
     index = np.stack(seen[rows][:, columns].tocoo().coords).astype(np.int32)
@@ -122,7 +125,7 @@ def _model(data: Interactions, vectors: Vectors, seen: Pairs) -> Recommender:
         arrays += [groups[rows], offsets[..., columns], np.array(length)]
     ids = data.source_ids[rows].to_list(), data.target_ids[columns].to_list()
     tensors: list[Any] = list(map(torch.from_numpy, arrays))
-    return Recommender(*ids, *tensors)
+    return replace(Recommender(*ids, *tensors), recipe=recipe, **newcomers.parts(columns))
 
 
 def _counts(data: Interactions, vectors: Vectors, full_lists: int) -> dict[str, Any]:

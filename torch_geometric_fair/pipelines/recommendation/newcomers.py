@@ -1,4 +1,4 @@
-"""The route for people whom the model never saw: a linear map of their history, and a filter."""
+"""The route for people whom the model never saw: a map of their history, a filter and offsets."""
 
 import warnings
 from contextlib import suppress
@@ -15,14 +15,18 @@ from torch_geometric_fair.lightning.core.fitter import Fitter
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.metrics.links.list_leakage import read_from_lists
 from torch_geometric_fair.metrics.links.list_metrics import source_scores
-from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.metrics.links.top_targets import best_lists, dot_products
 from torch_geometric_fair.mixing import geometry
 from torch_geometric_fair.mixing.check import Check, Findings
-from torch_geometric_fair.nn.embedding.fold_in import fitted_map, summaries
+from torch_geometric_fair.mixing.classes import classes_of
+from torch_geometric_fair.mixing.guessed_offsets import CANDIDATES, evening_offsets, guesser
+from torch_geometric_fair.mixing.lists import readable
+from torch_geometric_fair.nn.embedding.fold_in import fitted_map, guesses_from, summaries
 from torch_geometric_fair.nn.fairness.fan_filter import FANFilter, affine_weights, filter_from
 from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
 from torch_geometric_fair.removal import FAN, LEACE
 from torch_geometric_fair.reporting.report import Report
+from torch_geometric_fair.settings.audit import LIMIT
 from torch_geometric_fair.settings.filter import EPOCHS
 from torch_geometric_fair.utils.errors import InputError, RemovalWarning
 from torch_geometric_fair.utils.pairs import Pairs, row_lengths
@@ -59,10 +63,15 @@ class Newcomers:
             fitted_map(self._inputs(n, self._fitted), each.sources[self._fitted, : self.width])
             for n, each in enumerate(self.versions)
         ]
+        self._balances: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # weights and offsets
 
-    @property
-    def fold_in(self) -> torch.Tensor:
-        return torch.from_numpy(self._maps[-1])
+    def parts(self, targets: np.ndarray) -> dict[str, Any]:
+        """Those of a ``Recommender`` that has the targets in this order."""
+        arrays = {"fold_in": self._maps[-1]}
+        if balance := self._balances.get(-1):
+            arrays["guess"] = balance[0][np.append(targets, -1)]
+            arrays["guess_offsets"] = balance[1][:, targets]
+        return {name: torch.from_numpy(x) for name, x in arrays.items()} | {"filter": self.filter}
 
     def keeps_filter(
         self, earlier: FANFilter | None, attributes: list[Attribute], max_auc: float | None
@@ -114,6 +123,28 @@ class Newcomers:
         for each, vectors in zip(self._maps, self.versions, strict=True):
             each[:-1], each[-1] = 0, vectors.newcomer[: self.width]
 
+    def balance(self, attributes: list[Attribute], lists: ListAuditor) -> None:
+        """Fits the offsets, once the filter is chosen. ``attributes`` have a row for each id.
+        Where the vectors hardly differ, offsets can themselves tell, and are then dropped."""
+        rows, k = self._fitted, min(lists.k, lists.seen.shape[1])
+        known, some = [each.select(rows) for each in attributes], slice(_CHECKED[1])
+        classes = [classes_of(each, bins=3)[some] for each in known]
+
+        def leak(*shift: np.ndarray) -> float:
+            targets = self._ranker(-1, rows, *shift).lists(rows[some], lists.seen, k)
+            return max(readable(targets[each >= 0], each[each >= 0]) for each in classes)
+
+        for version, seen in ((-1, lists.seen), (0, lists.seen_in_test)):
+            weights, guesses = guesser(self.edges[version][rows], known)
+            if not guesses.size:
+                return
+            plain = self._ranker(version, rows)
+            candidates = best_lists(plain.tiles, rows, seen, CANDIDATES * k, plain.allowed)
+            offsets = evening_offsets(candidates, guesses, k, seen.shape[1])
+            if version and (left := leak(guesses, offsets)) > LIMIT and left > leak():
+                return
+            self._balances[version] = weights, offsets
+
     def reported(
         self, report: Report, lists: ListAuditor, auditor: Auditor, has_row: np.ndarray
     ) -> Report:
@@ -122,7 +153,7 @@ class Newcomers:
         found = []
         if len(rows := self._held[row_lengths(lists.test)[self._held] > 0]):
             for name, ranker in (
-                ("ndcg", self._ranker(0)),
+                ("ndcg", self._served(0)),
                 ("trained_ndcg", self.versions[0].ranker),
             ):
                 targets = ranker.lists(rows, lists.seen_in_test, lists.k)
@@ -132,10 +163,10 @@ class Newcomers:
             )
         if auditor.attributes and len(self._held):
             is_held = torch.from_numpy(np.isin(np.flatnonzero(has_row), self._held))
-            vectors = torch.from_numpy(self._sources(-1)[has_row, : self.width])
+            vectors = torch.from_numpy(self._sources(-1, self._held)[has_row, : self.width])
             study = auditor.study(vectors, rows=is_held)
             figures["leakage"] = study.to_dict()["leakage"]
-            targets = self._ranker(-1).lists(self._held, lists.seen, lists.k)
+            targets = self._served(-1).lists(self._held, lists.seen, lists.k)
             aucs = {
                 name: read_from_lists(targets, groups.codes[self._held], self.seed)
                 for name, groups in lists.groups.items()
@@ -163,15 +194,28 @@ class Newcomers:
         targets = np.ascontiguousarray(self.versions[version].targets[:, : self.width])
         return summaries(self.edges[version][rows], targets)
 
-    def _sources(self, version: int) -> np.ndarray:
-        own = torch.from_numpy(self._inputs(version, self._held) @ self._maps[version])
+    def _sources(self, version: int, rows: np.ndarray) -> np.ndarray:
+        """All, with these served as newcomers."""
+        own = torch.from_numpy(self._inputs(version, rows) @ self._maps[version])
         sources = self.versions[version].sources.copy()
-        sources[self._held, : self.width] = (self.filter(own) if self.filter else own).numpy()
+        sources[rows, : self.width] = (self.filter(own) if self.filter else own).numpy()
         return sources
 
-    def _ranker(self, version: int) -> Ranker:
+    def _ranker(self, version: int, rows: np.ndarray, *shift: np.ndarray) -> Ranker:
+        """``shift`` is the guesses for these rows, and the offsets."""
         own = self.versions[version]
-        return Ranker(dot_products(self._sources(version), own.targets), own.suggestible)
+        sources, targets = self._sources(version, rows), own.targets
+        if shift:
+            guesses = np.zeros((len(sources), len(shift[1])), np.float32)
+            guesses[rows] = shift[0]
+            sources, targets = np.hstack([sources, guesses]), np.hstack([targets, shift[1].T])
+        return Ranker(dot_products(sources, targets), own.suggestible)
+
+    def _served(self, version: int) -> Ranker:
+        if not (balance := self._balances.get(version)):
+            return self._ranker(version, self._held)
+        guesses = guesses_from(self.edges[version][self._held], balance[0])
+        return self._ranker(version, self._held, guesses, balance[1])
 
 
 def reading(study: Study) -> str:

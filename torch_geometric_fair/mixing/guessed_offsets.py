@@ -1,0 +1,69 @@
+"""Offsets for the lists of new people, whose groups can only be guessed from their history.
+
+Such a list leaves out the history, which tells on its owner however clean their vector is. So each
+target's score rises or falls with the guess, until the guess is the same, on average, among those
+who are shown the target as among everyone.
+"""
+
+import warnings
+
+import numpy as np
+import scipy.sparse
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_predict
+
+from torch_geometric_fair.metadata.attributes import Attribute, any_known
+from torch_geometric_fair.metadata.contrasts import FEWEST_ROWS, Contrasts
+from torch_geometric_fair.metrics.links.top_targets import Lists
+from torch_geometric_fair.mixing import geometry
+from torch_geometric_fair.nn.embedding.fold_in import guesses_from, unit_rows
+from torch_geometric_fair.utils.errors import RemovalWarning
+from torch_geometric_fair.utils.pairs import Pairs
+
+CANDIDATES = 4  # times the length of a list
+_MOST_GUESSES, _ROUNDS = 16, 12
+_RIDGE, _TOLERANCE, _FOLDS, _SURE = 2.0, 1e-3, 5, 3.5  # the last is in standard errors
+_STEP = 0.1  # as a share of the range of the candidates' scores
+_PRIOR = 10  # showings of a target, in which it is taken to favour no guess
+
+
+def guesser(histories: Pairs, attributes: list[Attribute]) -> tuple[np.ndarray, np.ndarray]:
+    """Weights for ``guesses_from``, and these sources' guesses by fits that left them out.
+
+    The guesses are uncorrelated, with a variance of 1. Evening one out costs quality, so there is
+    none that is no better than chance.
+    """
+    known = any_known(attributes)
+    if known.sum() < FEWEST_ROWS:
+        return np.zeros((histories.shape[1] + 1, 0)), np.zeros((histories.shape[0], 0))
+    with warnings.catch_warnings(action="ignore", category=RemovalWarning):
+        columns = Contrasts(attributes).columns(known.nonzero()[:, 0]).numpy()
+    x, columns = unit_rows(histories)[known.numpy()], geometry.orthonormal(columns)
+    ridge = Ridge(_RIDGE, solver="lsqr", tol=_TOLERANCE)
+    held_out = cross_val_predict(ridge, x, columns, cv=_FOLDS).reshape(columns.shape)
+    variances, axes = geometry.axes(held_out)
+    white, mean = axes / np.sqrt(variances), held_out.mean(axis=0)
+    correlations = ((held_out - mean) @ white * (columns @ axes)).mean(axis=0)
+    white = white[:, correlations > _SURE / np.sqrt(len(columns))][:, :_MOST_GUESSES]
+    ridge.fit(x, columns)
+    weights = np.vstack([np.atleast_2d(ridge.coef_).T, ridge.intercept_ - mean]) @ white
+    guesses = guesses_from(histories, weights)
+    guesses[known.numpy()] = (held_out - mean) @ white
+    return weights.astype(np.float32), guesses
+
+
+def evening_offsets(candidates: Lists, guesses: np.ndarray, k: int, width: int) -> np.ndarray:
+    """``[guesses, width]``: a source's scores gain its guesses times these. Early places in a
+    list of ``k`` count more."""
+    targets, scores = (each.numpy() for each in candidates)
+    is_listed, targets = targets >= 0, targets.clip(min=0)
+    ranges = scores[:, k // 2] - np.min(scores, axis=1, where=is_listed, initial=np.inf)
+    ranges, offsets = ranges[np.isfinite(ranges)], np.zeros((guesses.shape[1], width), np.float32)
+    for _ in range(_ROUNDS if len(ranges) else 0):
+        gains = sum(g[:, None] * row[targets] for g, row in zip(guesses.T, offsets, strict=True))
+        best = np.argsort(-(scores + gains), axis=1)[:, :k]
+        shown, is_shown = (np.take_along_axis(x, best, 1) for x in (targets, is_listed))
+        worths, starts = is_shown * np.linspace(1.3, 0.7, k), k * np.arange(len(shown) + 1)
+        lists = scipy.sparse.csr_array((worths.ravel(), shown.ravel(), starts), (len(shown), width))
+        offsets -= _STEP * np.median(ranges) * (guesses.T @ lists) / (lists.sum(axis=0) + _PRIOR)
+    return offsets
