@@ -87,6 +87,19 @@ def test_one_readable_class_among_twenty_fails_the_gate():
     assert "the class “7” of “town”" in report.explain(0.9)
 
 
+def test_a_tiny_class_does_not_hide_the_finding_for_everyone_else():
+    x, sex = noise(1400, 4), np.arange(1400) % 2
+    sex[:6] = 2
+    report = audit_embeddings(x, sex, names="sex")
+    assert report.verdict.startswith(
+        "None of the tests could read “sex” from these embeddings, but"
+    )
+    assert "cannot tell for the 6 people" in report.verdict
+    assert (report.to_dict()["leakage"]["finding"], report.passes(0.6)) == ("cannot tell", False)
+    sex[:120] = 2 + np.arange(120) // 6
+    assert audit_embeddings(x, sex).verdict.startswith("The audit cannot tell whether")
+
+
 @pytest.mark.parametrize("code", [9999, -1e30])
 def test_outliers_in_a_number_change_no_finding(code):
     x = noise()

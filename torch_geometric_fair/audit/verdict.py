@@ -61,6 +61,12 @@ def headline(study: Study, before: Study | None = None) -> list[str]:
     names = " and ".join(f"“{attribute.name}”" for attribute in worst) + beyond(worst[0])
     if study.finding == "not found":
         return [f"None of the tests could read {names} from these embeddings."]
+    if all(each.few_unchecked for each in worst):
+        counts = " and ".join(f"{each.few_unchecked:,}" for each in worst)
+        return [
+            f"None of the tests could read {names} from these embeddings, but they cannot tell "
+            f"for the {counts} people in classes that are too small to check."
+        ]
     if study.finding == "cannot tell":
         return [f"The audit cannot tell whether these embeddings reveal {names}."]
     is_slight = all(_size_of(each) == "slight" for each in worst)
@@ -137,6 +143,9 @@ def on_unseen(study: Study, remover: str | None) -> str:
 
 def in_brief(study: Study) -> str:
     auc, worst = study.strongest(categorical=True), study.worst_class
+    unsure = [each for each in study.attributes if each.finding != "not found"]
+    if unsure and all(each.few_unchecked for each in unsure):
+        return "no probe succeeds, but some classes are too small to check"
     if study.finding != "leaks":
         return "no probe succeeds" if study.finding == "not found" else "the audit cannot tell"
     if auc is None or worst is None or not _leaks_classes(study):

@@ -21,6 +21,7 @@ NEGLIGIBLE_R2 = 0.05
 CLASS_ALLOWANCE = 0.1
 _ROUNDING_VARIANCE = 1e-10
 _MOST_NAMED = 10
+_FEW = 0.05  # of the people
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,16 @@ class AttributeStudy:
             return "leaks"
         is_sharp = self.luck is not None and self.luck <= self.negligible
         return "not found" if is_sharp and self.covers_classes(NEGLIGIBLE_AUC) else "cannot tell"
+
+    @property
+    def few_unchecked(self) -> int:
+        """The people of classes too small to check, if they are few and all that is in doubt."""
+        if self.finding != "cannot tell" or self.luck is None or self.luck > self.negligible:
+            return 0
+        bound = NEGLIGIBLE_AUC + CLASS_ALLOWANCE
+        small = self.unprobed_classes + [name for name, x in self.class_luck.items() if x > bound]
+        count = sum(self.classes[name] for name in small)
+        return count if count <= _FEW * self.known_rows else 0
 
     @property
     def rows_needed(self) -> int | None:
