@@ -6,12 +6,15 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 
 from torch_geometric_fair import load, pipelines
 from torch_geometric_fair.metadata.attributes import as_attributes
-from torch_geometric_fair.mixing.guessed_offsets import guesser
+from torch_geometric_fair.metrics.links.top_targets import best_lists, dot_products
+from torch_geometric_fair.mixing.guessed_offsets import evening_offsets, guesser
 from torch_geometric_fair.nn.embedding.fold_in import guesses_from
 from torch_geometric_fair.pipelines.recommendation import newcomers
 from torch_geometric_fair.utils.errors import InputError
@@ -68,7 +71,7 @@ def test_offsets_hide_what_the_missing_history_tells(result, tmp_path):
 
 def test_offsets_that_would_tell_more_are_dropped(monkeypatch):
     evening = newcomers.evening_offsets
-    monkeypatch.setattr(newcomers, "evening_offsets", lambda *given: -evening(*given))
+    monkeypatch.setattr(newcomers, "evening_offsets", lambda *asked: -evening(*asked))
     assert trained().model.guess_offsets is None
 
 
@@ -88,3 +91,20 @@ def test_only_what_a_history_tells_is_guessed():
     best = LogisticRegression(C=0.1).fit(seen, rows % 2).decision_function(fresh)
     assert abs(np.corrcoef(found, best)[0, 1]) > 0.9
     assert guesser(histories, as_attributes(rows // 2 % 5))[1].size == 0
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.integers(2, 60), st.integers(1, 12), st.integers(1, 9), st.sampled_from([0, 0.3, 1]))
+def test_few_people_classes_or_items_give_finite_offsets(users, films, classes, density):
+    generator, rows = np.random.default_rng(0), np.arange(users)
+    is_telling = (rows % classes)[:, None] == np.arange(films)
+    seen = is_telling | (generator.random((users, films)) < density)
+    histories = as_pairs(np.argwhere(seen).T, seen.shape)
+    weights, guesses = guesser(histories, as_attributes(rows % classes))
+    assert np.isfinite(weights).all()
+    assert guesses.shape[1] == weights.shape[1] < classes
+    tiles = dot_products(*(generator.normal(size=(n, 3)).astype("f") for n in seen.shape))
+    k = min(3, films)
+    if guesses.size:
+        candidates = best_lists(tiles, rows, histories, 4 * k)
+        assert np.isfinite(evening_offsets(candidates, guesses, k, films)).all()

@@ -13,11 +13,11 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
 
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
-from torch_geometric_fair.metadata.contrasts import FEWEST_ROWS, Contrasts
+from torch_geometric_fair.metadata.contrasts import Contrasts
 from torch_geometric_fair.metrics.links.top_targets import Lists
 from torch_geometric_fair.mixing import geometry
 from torch_geometric_fair.nn.embedding.fold_in import guesses_from, unit_rows
-from torch_geometric_fair.utils.errors import RemovalWarning
+from torch_geometric_fair.utils.errors import InputError, RemovalWarning
 from torch_geometric_fair.utils.pairs import Pairs
 
 CANDIDATES = 4  # times the length of a list
@@ -34,10 +34,11 @@ def guesser(histories: Pairs, attributes: list[Attribute]) -> tuple[np.ndarray, 
     none that is no better than chance.
     """
     known = any_known(attributes)
-    if known.sum() < FEWEST_ROWS:
+    try:
+        with warnings.catch_warnings(action="ignore", category=RemovalWarning):
+            columns = Contrasts(attributes).columns(known.nonzero()[:, 0]).numpy()
+    except InputError:  # these sources are too few, or all of one class
         return np.zeros((histories.shape[1] + 1, 0)), np.zeros((histories.shape[0], 0))
-    with warnings.catch_warnings(action="ignore", category=RemovalWarning):
-        columns = Contrasts(attributes).columns(known.nonzero()[:, 0]).numpy()
     x, columns = unit_rows(histories)[known.numpy()], geometry.orthonormal(columns)
     ridge = Ridge(_RIDGE, solver="lsqr", tol=_TOLERANCE)
     held_out = cross_val_predict(ridge, x, columns, cv=_FOLDS).reshape(columns.shape)
