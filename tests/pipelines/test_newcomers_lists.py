@@ -14,8 +14,7 @@ from sklearn.model_selection import cross_val_score
 from torch_geometric_fair import load, pipelines
 from torch_geometric_fair.metadata.attributes import as_attributes
 from torch_geometric_fair.metrics.links.top_targets import best_lists, dot_products
-from torch_geometric_fair.mixing.guessed_offsets import evening_offsets, guesser
-from torch_geometric_fair.nn.embedding.fold_in import guesses_from
+from torch_geometric_fair.mixing.guessed_offsets import evening_offsets, guesser, guesses_from
 from torch_geometric_fair.pipelines.recommendation import newcomers
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.pairs import as_pairs

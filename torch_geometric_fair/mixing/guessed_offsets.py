@@ -16,9 +16,8 @@ from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.metadata.contrasts import Contrasts
 from torch_geometric_fair.metrics.links.top_targets import Lists
 from torch_geometric_fair.mixing import geometry
-from torch_geometric_fair.nn.embedding.fold_in import guesses_from, unit_rows
 from torch_geometric_fair.utils.errors import InputError, RemovalWarning
-from torch_geometric_fair.utils.pairs import Pairs
+from torch_geometric_fair.utils.pairs import Pairs, row_lengths
 
 CANDIDATES = 4  # times the length of a list
 _MOST_GUESSES, _ROUNDS = 16, 12
@@ -39,7 +38,7 @@ def guesser(histories: Pairs, attributes: list[Attribute]) -> tuple[np.ndarray, 
             columns = Contrasts(attributes).columns(known.nonzero()[:, 0]).numpy()
     except InputError:  # these sources are too few, or all of one class
         return np.zeros((histories.shape[1] + 1, 0)), np.zeros((histories.shape[0], 0))
-    x, columns = unit_rows(histories)[known.numpy()], geometry.orthonormal(columns)
+    x, columns = _unit_rows(histories)[known.numpy()], geometry.orthonormal(columns)
     ridge = Ridge(_RIDGE, solver="lsqr", tol=_TOLERANCE)
     held_out = cross_val_predict(ridge, x, columns, cv=_FOLDS).reshape(columns.shape)
     variances, axes = geometry.axes(held_out)
@@ -51,6 +50,15 @@ def guesser(histories: Pairs, attributes: list[Attribute]) -> tuple[np.ndarray, 
     guesses = guesses_from(histories, weights)
     guesses[known.numpy()] = (held_out - mean) @ white
     return weights.astype(np.float32), guesses
+
+
+def guesses_from(histories: Pairs, weights: np.ndarray) -> np.ndarray:
+    """``weights`` have a row for each target, and a last one that every guess gets."""
+    return (_unit_rows(histories) @ weights[:-1] + weights[-1]).astype(np.float32)
+
+
+def _unit_rows(pairs: Pairs) -> scipy.sparse.csr_array:
+    return scipy.sparse.diags_array(row_lengths(pairs).clip(min=1) ** -0.5) @ pairs
 
 
 def evening_offsets(candidates: Lists, guesses: np.ndarray, k: int, width: int) -> np.ndarray:

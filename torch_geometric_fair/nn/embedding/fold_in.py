@@ -1,7 +1,6 @@
-"""A node's vector and guesses from its partners, by linear maps that were fitted on other nodes."""
+"""A node's vector from those of its partners, by a linear map that was fitted on other nodes."""
 
 import numpy as np
-import scipy.sparse
 
 from torch_geometric_fair.kernels.core.aggregation import sparse_product
 from torch_geometric_fair.utils.pairs import Pairs, row_lengths
@@ -17,15 +16,6 @@ def summary(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 def summaries(pairs: Pairs, partners: np.ndarray) -> np.ndarray:
     return summary(sparse_product(pairs, partners), row_lengths(pairs))
-
-
-def unit_rows(pairs: Pairs) -> scipy.sparse.csr_array:
-    return scipy.sparse.diags_array(row_lengths(pairs).clip(min=1) ** -0.5) @ pairs
-
-
-def guesses_from(pairs: Pairs, weights: np.ndarray) -> np.ndarray:
-    """``weights`` have a row for each partner, and a last one that every guess gets."""
-    return (unit_rows(pairs) @ weights[:-1] + weights[-1]).astype(np.float32)
 
 
 def fitted_map(inputs: np.ndarray, vectors: np.ndarray) -> np.ndarray:
