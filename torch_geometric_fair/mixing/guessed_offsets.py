@@ -11,15 +11,16 @@ import numpy as np
 import scipy.sparse
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import normalize
 
 from torch_geometric_fair.metadata.attributes import Attribute, any_known
 from torch_geometric_fair.metadata.contrasts import Contrasts
 from torch_geometric_fair.metrics.links.top_targets import Lists
 from torch_geometric_fair.mixing import geometry
+from torch_geometric_fair.mixing.lists import Candidates
 from torch_geometric_fair.utils.errors import InputError, RemovalWarning
-from torch_geometric_fair.utils.pairs import Pairs, row_lengths
+from torch_geometric_fair.utils.pairs import Pairs
 
-CANDIDATES = 4  # times the length of a list
 _MOST_GUESSES, _ROUNDS = 16, 12
 _RIDGE, _TOLERANCE, _FOLDS, _SURE = 2.0, 1e-3, 5, 3.5  # the last is in standard errors
 _STEP = 0.1  # as a share of the range of the candidates' scores
@@ -38,7 +39,7 @@ def guesser(histories: Pairs, attributes: list[Attribute]) -> tuple[np.ndarray, 
             columns = Contrasts(attributes).columns(known.nonzero()[:, 0]).numpy()
     except InputError:  # these sources are too few, or all of one class
         return np.zeros((histories.shape[1] + 1, 0)), np.zeros((histories.shape[0], 0))
-    x, columns = _unit_rows(histories)[known.numpy()], geometry.orthonormal(columns)
+    x, columns = normalize(histories)[known.numpy()], geometry.orthonormal(columns)
     ridge = Ridge(_RIDGE, solver="lsqr", tol=_TOLERANCE)
     held_out = cross_val_predict(ridge, x, columns, cv=_FOLDS).reshape(columns.shape)
     variances, axes = geometry.axes(held_out)
@@ -54,25 +55,18 @@ def guesser(histories: Pairs, attributes: list[Attribute]) -> tuple[np.ndarray, 
 
 def guesses_from(histories: Pairs, weights: np.ndarray) -> np.ndarray:
     """``weights`` have a row for each target, and a last one that every guess gets."""
-    return (_unit_rows(histories) @ weights[:-1] + weights[-1]).astype(np.float32)
+    return (normalize(histories) @ weights[:-1] + weights[-1]).astype(np.float32)
 
 
-def _unit_rows(pairs: Pairs) -> scipy.sparse.csr_array:
-    return scipy.sparse.diags_array(row_lengths(pairs).clip(min=1) ** -0.5) @ pairs
-
-
-def evening_offsets(candidates: Lists, guesses: np.ndarray, k: int, width: int) -> np.ndarray:
+def evening_offsets(lists: Lists, guesses: np.ndarray, k: int, width: int) -> np.ndarray:
     """``[guesses, width]``: a source's scores gain its guesses times these. Early places in a
     list of ``k`` count more."""
-    targets, scores = (each.numpy() for each in candidates)
-    is_listed, targets = targets >= 0, targets.clip(min=0)
-    ranges = scores[:, k // 2] - np.min(scores, axis=1, where=is_listed, initial=np.inf)
-    ranges, offsets = ranges[np.isfinite(ranges)], np.zeros((guesses.shape[1], width), np.float32)
-    for _ in range(_ROUNDS if len(ranges) else 0):
+    candidates = Candidates(lists, np.linspace(1.3, 0.7, k))
+    offsets, targets = np.zeros((guesses.shape[1], width), np.float32), candidates.targets
+    shape, starts = (len(targets), width), k * np.arange(len(targets) + 1)
+    for _ in range(_ROUNDS):
         gains = sum(g[:, None] * row[targets] for g, row in zip(guesses.T, offsets, strict=True))
-        best = np.argsort(-(scores + gains), axis=1)[:, :k]
-        shown, is_shown = (np.take_along_axis(x, best, 1) for x in (targets, is_listed))
-        worths, starts = is_shown * np.linspace(1.3, 0.7, k), k * np.arange(len(shown) + 1)
-        lists = scipy.sparse.csr_array((worths.ravel(), shown.ravel(), starts), (len(shown), width))
-        offsets -= _STEP * np.median(ranges) * (guesses.T @ lists) / (lists.sum(axis=0) + _PRIOR)
+        shown, worths = candidates.shown(np.asarray(gains))
+        exposure = scipy.sparse.csr_array((worths.ravel(), shown.ravel(), starts), shape)
+        offsets -= _STEP * candidates.range * (guesses.T @ exposure) / (exposure.sum(0) + _PRIOR)
     return offsets

@@ -21,7 +21,7 @@ from torch_geometric_fair.mixing.secret import Secret
 from torch_geometric_fair.utils.pairs import Pairs, as_pairs
 
 _FEWEST_MEMBERS, _MOST_GROUPS = 20, 30
-_CANDIDATES = 4  # times the length of a list
+CANDIDATES = 4  # times the length of a list
 _PASSES, _SCORES, _ROUNDS, _DECOYS = 6, 15 * 10**9, 12, 7
 # As shares of the range of the candidates' scores. Shorter steps would end on ties.
 _FIRST_STEP, _STEPS = 0.1, (0.004, 0.2)
@@ -143,7 +143,7 @@ class Balancer:
         offsets = Offsets(exposure.rows, tables, k)
         steps = np.full(exposure.size, _FIRST_STEP, np.float32)
         for _ in range(int(np.clip(_SCORES // (len(regions) * width), 1, _PASSES))):
-            candidates = self._lists(offsets, seen, _CANDIDATES * k)
+            candidates = self._lists(offsets, seen, CANDIDATES * k)
             tables += exposure.evening(candidates, np.linspace(1.3, 0.7, k), steps)
         steps[:] = _FIRST_STEP
         tables[1] += exposure.evening(self._lists(offsets, seen, k), np.linspace(2, 0.1, k), steps)
@@ -182,6 +182,24 @@ def readable(targets: np.ndarray, groups: np.ndarray) -> float:
     return 0.5 + float((np.abs(np.array(aucs) - 0.5) - luck).max())
 
 
+class Candidates:
+    """Long lists, which offsets reorder. Their first places are shown, and have these worths."""
+
+    def __init__(self, lists: Lists, worths: np.ndarray) -> None:
+        targets, self._scores = (each.numpy() for each in lists)
+        self.targets, self._is_listed, self._worths = targets.clip(min=0), targets >= 0, worths
+        lowest = np.min(self._scores, axis=1, where=self._is_listed, initial=np.inf)
+        ranges = self._scores[:, len(worths) // 2] - lowest
+        ranges = ranges[np.isfinite(ranges)]
+        self.range = np.median(ranges) if len(ranges) else 0  # of the scores; it scales a step
+
+    def shown(self, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first targets once the scores have gained this, and what each is worth."""
+        best = np.argsort(-(self._scores + gains), axis=1)[:, : len(self._worths)]
+        shown, is_shown = (np.take_along_axis(x, best, 1) for x in (self.targets, self._is_listed))
+        return shown, is_shown * self._worths
+
+
 class _Exposure:
     """How often each group is shown each target, beside a decoy from the same region."""
 
@@ -201,17 +219,13 @@ class _Exposure:
     def evening(self, lists: Lists, worths: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """The change of offsets after which the first places, with these worths, are shared out as
         among the decoys. ``steps`` adapts: how fast a rate answers varies widely."""
-        targets, scores = (each.numpy() for each in lists)
-        is_listed, targets, k = targets >= 0, targets.clip(min=0), len(worths)
-        ranges = scores[:, k // 2] - np.min(scores, axis=1, where=is_listed, initial=np.inf)
-        ranges, places = ranges[np.isfinite(ranges)], self._places(targets, self.rows)
+        candidates = Candidates(lists, worths)
+        places = self._places(candidates.targets, self.rows)
         change, last = np.zeros((2, self.size), np.float32)
-        for _ in range(_ROUNDS if len(ranges) else 0):
-            best = np.argsort(-(scores + change[places]), axis=1)[:, :k]
-            shown, is_shown = (np.take_along_axis(x, best, 1) for x in (targets, is_listed))
-            excess = self._excess(shown, is_shown * worths)
+        for _ in range(_ROUNDS if candidates.range else 0):
+            excess = self._excess(*candidates.shown(change[places]))
             steps *= np.where(excess * last < 0, np.float32(0.5), np.float32(1.2))
-            change -= np.median(ranges) * steps.clip(*_STEPS, out=steps) * excess
+            change -= candidates.range * steps.clip(*_STEPS, out=steps) * excess
             last = excess
         return change.reshape(-1, self._shape[2])
 

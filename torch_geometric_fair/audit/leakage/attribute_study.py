@@ -143,9 +143,7 @@ class AttributeStudy:
         """The people of classes too small to check, if they are few and all that is in doubt."""
         if self.finding != "cannot tell" or self.luck is None or self.luck > self.negligible:
             return 0
-        bound = NEGLIGIBLE_AUC + CLASS_ALLOWANCE
-        small = self.unprobed_classes + [name for name, x in self.class_luck.items() if x > bound]
-        count = sum(self.classes[name] for name in small)
+        count = sum(self.classes[name] for name in self._too_small(NEGLIGIBLE_AUC))
         return count if count <= _FEW * self.known_rows else 0
 
     @property
@@ -165,8 +163,11 @@ class AttributeStudy:
 
     def covers_classes(self, limit: float) -> bool:
         """Whether every class has the rows to show a leak a little over ``limit``."""
-        lucks = self.class_luck.values()
-        return not self.unprobed_classes and all(luck <= limit + CLASS_ALLOWANCE for luck in lucks)
+        return not self._too_small(limit)
+
+    def _too_small(self, limit: float) -> list[str]:
+        blunt = [name for name, luck in self.class_luck.items() if luck > limit + CLASS_ALLOWANCE]
+        return self.unprobed_classes + blunt
 
     def rows_for(self, limit: float) -> tuple[int | None, int | None]:
         """The known rows, in today's proportions, and the ``max_rows`` that keep luck in bounds."""

@@ -19,13 +19,8 @@ from torch_geometric_fair.metrics.links.top_targets import best_lists, dot_produ
 from torch_geometric_fair.mixing import geometry
 from torch_geometric_fair.mixing.check import Check, Findings
 from torch_geometric_fair.mixing.classes import classes_of
-from torch_geometric_fair.mixing.guessed_offsets import (
-    CANDIDATES,
-    evening_offsets,
-    guesser,
-    guesses_from,
-)
-from torch_geometric_fair.mixing.lists import readable
+from torch_geometric_fair.mixing.guessed_offsets import evening_offsets, guesser, guesses_from
+from torch_geometric_fair.mixing.lists import CANDIDATES, readable
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map, summaries
 from torch_geometric_fair.nn.fairness.fan_filter import FANFilter, affine_weights, filter_from
 from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
