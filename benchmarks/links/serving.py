@@ -36,6 +36,8 @@ def milliseconds(model: Recommender, count: int = 50_000) -> float:
     rows = torch.arange(count) % len(model.targets)
     parts = model.source_vectors, model.target_vectors[rows], model.newcomer, None, rows >= 0
     kept = {name: getattr(model, name) for name in ("fold_in", "filter", "recipe")}
+    if model.blur is not None:
+        kept |= {"blur": model.blur, "blur_keys": model.blur_keys[rows]}
     if model.guess_offsets is not None:
         kept["guess"] = model.guess[[*rows.tolist(), -1]]
         kept["guess_offsets"] = model.guess_offsets[:, rows]

@@ -105,7 +105,7 @@ def test_lists_that_leak_fail_the_command(command, gate, monkeypatch, tmp_path, 
 
     monkeypatch.setattr(Balancer, "_offsets", by_group)
     monkeypatch.setattr(Balancer, "search", lambda self, _: (self.fitted(Plan()), Plan()))
-    for unrelated in ("stand_ins", "Newcomers.fit_filter"):
+    for unrelated in ("stand_ins", "RouteCleaner._gentlest"):
         job = "torch_geometric_fair.pipelines.recommendation.job"
         monkeypatch.setattr(f"{job}.{unrelated}", lambda *_: None)
     assert status([*command, *gate], tmp_path / "out") == 1

@@ -13,9 +13,10 @@ from sklearn.model_selection import cross_val_score
 
 from torch_geometric_fair import load, pipelines
 from torch_geometric_fair.metadata.attributes import as_attributes
-from torch_geometric_fair.metrics.links.top_targets import best_lists, dot_products
+from torch_geometric_fair.metrics import list_leakage
+from torch_geometric_fair.metrics.links.top_targets import Lists, best_lists, dot_products
 from torch_geometric_fair.mixing.guessed_offsets import evening_offsets, guesser, guesses_from
-from torch_geometric_fair.pipelines.recommendation import newcomers
+from torch_geometric_fair.pipelines.recommendation import route
 from torch_geometric_fair.utils.errors import InputError
 from torch_geometric_fair.utils.pairs import as_pairs
 
@@ -61,17 +62,32 @@ def test_offsets_hide_what_the_missing_history_tells(result, tmp_path):
     (auc, found), (bare_auc, bare_found) = map(
         read_and_found, (model, replace(model, guess=None, guess_offsets=None))
     )
-    assert auc < 0.62 < 0.75 < bare_auc
+    assert auc < 0.6 < 0.68 < bare_auc
     assert found > 0.95 * bare_found
     assert result.report.figures["newcomers"]["list_probe_auc"]["sex"]["value"] < 0.65
     (tmp_path / "model.private.safetensors").unlink()
     assert (load(tmp_path).guess, load(tmp_path).guess_offsets) == (None, None)
 
 
-def test_offsets_that_would_tell_more_are_dropped(monkeypatch):
-    evening = newcomers.evening_offsets
-    monkeypatch.setattr(newcomers, "evening_offsets", lambda *asked: -evening(*asked))
-    assert trained().model.guess_offsets is None
+def test_lists_that_tell_on_new_people_fail_the_job(result, monkeypatch):
+    assert result.report.passes(0.62)
+    monkeypatch.setattr("torch_geometric_fair.mixing.blurs._LEVELS", (1,))
+    evening = route.evening_offsets
+    monkeypatch.setattr(route, "evening_offsets", lambda *asked: -5 * evening(*asked))
+    with pytest.warns(UserWarning, match="A probe reads “sex” from new people's lists"):
+        report = trained().report
+    assert not report.passes(0.62)
+    assert report.verdict.startswith("What the model gives new people reveals the attribute.")
+
+
+def test_offsets_that_are_fitted_to_chance_do_not_reveal_the_guess():
+    """Nothing leans here, so every offset could only make other people's lists lean."""
+    generator = np.random.default_rng(0)
+    scores, guesses = generator.normal(size=(3300, 200)), generator.normal(size=(3300, 1))
+    best = torch.from_numpy(scores[:300]).float().topk(4 * K)
+    offsets = evening_offsets(Lists(best.indices, best.values), guesses[:300], K, 200)
+    shown = np.argsort(-(scores + guesses @ offsets))[300:, :K]
+    assert list_leakage(shown, guesses[300:, 0] > 0)["value"] < 0.56
 
 
 def test_offsets_must_fit_the_targets(result):

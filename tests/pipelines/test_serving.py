@@ -1,13 +1,11 @@
 """A recommender in use: new people, similar items, filters, floors and updates."""
 
-import re
 import warnings
 from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
-import scipy.sparse
 import torch
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics.pairwise import cosine_similarity
@@ -21,9 +19,8 @@ from torch_geometric_fair.mixing import added
 from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn.embedding.fold_in import fitted_map
 from torch_geometric_fair.pipelines.recommendation import blends, choice
-from torch_geometric_fair.pipelines.recommendation.newcomers import Newcomers
+from torch_geometric_fair.pipelines.recommendation.route_cleaning import RouteCleaner
 from torch_geometric_fair.pipelines.recommendation.update import Earlier
-from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
 from torch_geometric_fair.utils.errors import InputError
 
 QUICK = {"dim": 9, "epochs": 8, "regularization": 0.5, "bipartite": True}
@@ -127,31 +124,15 @@ def test_a_newcomers_vector_is_filtered_and_what_serves_it_is_private(plain, cle
     pipelines.recommend(EDGES, nodes=USERS, sensitive="sex", debias="monet", **QUICK).save(tmp_path)
     assert gap(load(tmp_path)) < 0.3 < 1 < gap(plain.model)
     # Here the attribute is half of a person's taste, and no filter takes that away.
-    assert "No filter could clean their vectors" in cleaned.report.verdict
-    torch.testing.assert_close(cleaned.model.vector_for([1, 5]), cleaned.model.newcomer)
+    assert cleaned.report.figures["newcomers"]["noise_share"] > 0.7
+    z = torch.stack([cleaned.model.vector_for(films) for films in histories])
+    assert audit_embeddings(z, torch.arange(400) % 2).strongest_probe_auc < 0.62
     assert cleaned.report.figures["newcomers"]["leakage"]["attributes"][0]["name"] == "sex"
     (tmp_path / "model.private.safetensors").unlink()
     with pytest.raises(InputError, match="cannot serve new people"):
         load(tmp_path).recommend_for([1])
     with pytest.raises(InputError, match="file beside it"):
         pipelines.recommend(EDGES, from_=tmp_path)
-
-
-def test_where_no_filter_hides_a_niche_newcomers_keep_their_broad_taste():
-    """The attribute is which of eight niches a user likes, beside a genre."""
-    users = np.arange(1200)
-    user, film = np.meshgrid(users, np.arange(120, 168), indexing="ij")
-    likes = (user // 4 % 8 == film % 8) & (np.random.default_rng(0).random(user.shape) < 0.5)
-    edges = pl.concat([ratings(users), pl.DataFrame({"user": user[likes], "film": film[likes]})])
-    nodes = pl.DataFrame({"id": users, "sex": np.array(["F", "M"])[users // 4 % 2]})
-    options = QUICK | {"dim": 13, "debias": "provable", "holdout": 0}
-    result = pipelines.recommend(edges, nodes=nodes, sensitive="sex", **options)
-    axes = int(re.search(r"keep only (\d+) leading axes", result.report.verdict)[1])
-    histories = edges.group_by("user").agg("film").sort("user")["film"]
-    z = torch.stack([result.model.vector_for(films) for films in histories])
-    assert torch.linalg.matrix_rank(z - z.mean(dim=0), rtol=1e-4) <= axes < 12
-    assert audit_embeddings(z, users // 4 % 2).strongest_probe_auc < 0.67
-    assert genres(result.model.recommend_for([2, 6, 10, 14, 18], k=10)) == {2}
 
 
 def test_similar_items_are_the_highest_cosines(plain):
@@ -261,22 +242,9 @@ def test_an_update_cleans_old_and_new_and_measures_what_a_comparison_shows(clean
     assert "old users keep their vectors exactly" in report.verdict
 
 
-@pytest.mark.parametrize("hides", [True, False])
-def test_an_earlier_filter_is_kept_if_it_cleans_the_new_users(hides):
-    generator, group = np.random.default_rng(0), torch.arange(2400) % 2
-    sources = generator.normal(size=(2400, 4)).astype(np.float32)
-    sources[:, 0] += 3 * group.numpy()
-    vectors = Vectors(sources, sources, sources[0], *np.full((2, 2400), True))
-    is_new, edges = np.arange(2400) >= 1800, scipy.sparse.eye_array(2400, format="csr")
-    newcomers = Newcomers([vectors], [edges], 4, 0, is_new)
-    assert is_new[newcomers._held].all()
-    kept = newcomers.keeps_filter(lambda x: x[:, int(hides) :], as_attributes(group), None)
-    assert kept == hides
-
-
 @pytest.fixture
 def _without_a_filter(monkeypatch):
-    monkeypatch.setattr(Newcomers, "fit_filter", lambda *_: None)
+    monkeypatch.setattr(RouteCleaner, "_gentlest", lambda *_: None)
 
 
 @pytest.mark.usefixtures("_without_a_filter")

@@ -41,6 +41,9 @@ class Findings:
     def above_chance(self) -> "Findings":
         return Findings({name: x.clip(min=0) for name, x in self.offsets.items()}, self.spreads)
 
+    def with_doubt(self, factor: float) -> "Findings":
+        return Findings(self.offsets, factor * self.spreads)
+
     @property
     def _by_chance(self) -> np.ndarray:
         return np.sqrt(2 * np.log(8 * max(len(self.spreads), 1))) * self.spreads

@@ -21,7 +21,7 @@ from torch_geometric_fair.mixing.lists import Candidates
 from torch_geometric_fair.utils.errors import InputError, RemovalWarning
 from torch_geometric_fair.utils.pairs import Pairs
 
-_MOST_GUESSES, _ROUNDS = 16, 12
+_MOST_GUESSES, _ROUNDS = 16, 20
 _RIDGE, _TOLERANCE, _FOLDS, _SURE = 2.0, 1e-3, 5, 3.5  # the last is in standard errors
 _STEP = 0.1  # as a share of the range of the candidates' scores
 _PRIOR = 10  # showings of a target, in which it is taken to favour no guess
@@ -60,13 +60,23 @@ def guesses_from(histories: Pairs, weights: np.ndarray) -> np.ndarray:
 
 def evening_offsets(lists: Lists, guesses: np.ndarray, k: int, width: int) -> np.ndarray:
     """``[guesses, width]``: a source's scores gain its guesses times these. Early places in a
-    list of ``k`` count more."""
+    list of ``k`` count more. The part of a target's lean that may be chance stays, since evening it
+    out among these sources would make it lean among others."""
     candidates = Candidates(lists, np.linspace(1.3, 0.7, k))
     offsets, targets = np.zeros((guesses.shape[1], width), np.float32), candidates.targets
     shape, starts = (len(targets), width), k * np.arange(len(targets) + 1)
+    goals = None
     for _ in range(_ROUNDS):
         gains = sum(g[:, None] * row[targets] for g, row in zip(guesses.T, offsets, strict=True))
         shown, worths = candidates.shown(np.asarray(gains))
         exposure = scipy.sparse.csr_array((worths.ravel(), shown.ravel(), starts), shape)
-        offsets -= _STEP * candidates.range * (guesses.T @ exposure) / (exposure.sum(0) + _PRIOR)
+        leans, counts = guesses.T @ exposure, exposure.sum(axis=0)
+        goals = _by_chance(leans, counts) if goals is None else goals
+        offsets -= _STEP * candidates.range * (leans - goals) / (counts + _PRIOR)
     return offsets
+
+
+def _by_chance(leans: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """By empirical Bayes. A lean is a sum of so many guesses, so by chance that is its variance."""
+    variances = (leans**2 - counts).sum(axis=1, keepdims=True) / max((counts**2).sum(), 1)
+    return leans / (1 + variances.clip(min=0) * counts)

@@ -25,7 +25,7 @@ from torch_geometric_fair.utils.errors import DivergenceError, RemovalWarning
 from torch_geometric_fair.utils.stages import announce
 
 _PADDING, _GUESSES, _GUESS_ROUNDS, _GUESS_MARGIN = 4000, 3, 2, 0.03
-_BLUNTEST = 0.63  # a check that could miss more than this vouches for nothing
+BLUNTEST = 0.63  # a check that could miss more than this vouches for nothing
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ class Removal:
         rows: Any = slice(None) if known.all() else known.numpy()
         own = [each.select(known) for each in attributes]
         moved, found = mixed(cleaned[rows], own, secret, self.limit, self.rounds, self.may_go_on)
-        if self.may_go_on and found.resolution > max(self.limit, _BLUNTEST):
+        if self.may_go_on and found.resolution > max(self.limit, BLUNTEST):
             return 0.5
         if self.may_go_on and not found.shows_at_most(self.limit):
             return found.strongest

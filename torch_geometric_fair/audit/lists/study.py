@@ -153,8 +153,7 @@ class ListAuditor:
     def _shown(self, ranker: Lister, rows: np.ndarray) -> dict[str, Any]:
         lists = ranker.lists(rows, self.seen, self.k)
         own = {name: groups.select(rows) for name, groups in self.groups.items()}
-        probes = {name: read_by_group(lists, each.codes, self.seed) for name, each in own.items()}
-        means = {name: each.pop(None, None) for name, each in probes.items()}
+        aucs, worst = probed(lists, own, self.seed)
         shown = {
             name: {
                 label: mask & ranker.allowed
@@ -167,8 +166,8 @@ class ListAuditor:
             "sources": len(rows),
             "coverage": measures.coverage(lists, int(ranker.allowed.sum())),
             "top_share": measures.top_share(lists, int(ranker.allowed.sum())),
-            "probe_auc": {name: each and vars(each) for name, each in means.items()},
-            "worst_group": {name: _worst(each, own[name]) for name, each in probes.items()},
+            "probe_auc": aucs,
+            "worst_group": worst,
             "same_group": {
                 name: measures.same_group(lists, each, self._among(name, ranker.allowed))
                 for name, each in own.items()
@@ -178,6 +177,16 @@ class ListAuditor:
                 name: measures.exposure(lists, each) for name, each in shown.items() if each
             },
         }
+
+
+def probed(
+    lists: np.ndarray, groups: dict[str, Groups], seed: int
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """For each attribute, the probe's AUC, and the group that it reads best."""
+    probes = {name: read_by_group(lists, each.codes, seed) for name, each in groups.items()}
+    means = {name: each.pop(None, None) for name, each in probes.items()}
+    worst = {name: _worst(each, groups[name]) for name, each in probes.items()}
+    return {name: each and vars(each) for name, each in means.items()}, worst
 
 
 def _worst(readings: dict[Any, Estimate], groups: Groups) -> dict[str, Any] | None:

@@ -42,14 +42,10 @@ def list_leakage(lists: Any, groups: Any, *, seed: int = 0) -> dict[str, float]:
         seed: The seed of the sample and the folds.
     """
     targets = as_lists(lists)
-    found = read_from_lists(targets, as_groups(groups, "groups", len(targets)).codes, seed)
+    found = read_by_group(targets, as_groups(groups, "groups", len(targets)).codes, seed).get(None)
     if found is None:
         raise InputError(f"the probe needs two groups of at least {FEWEST_MEMBERS} people")
     return vars(found)
-
-
-def read_from_lists(targets: np.ndarray, codes: np.ndarray, seed: int) -> Estimate | None:
-    return read_by_group(targets, codes, seed).get(None)
 
 
 def read_by_group(targets: np.ndarray, codes: np.ndarray, seed: int) -> dict[int | None, Estimate]:

@@ -16,6 +16,7 @@ from torch_geometric_fair.io.storage.models import load_model
 from torch_geometric_fair.io.storage.weights import open_weights, save_weights
 from torch_geometric_fair.metrics.links.offsets import Offsets, lists_with
 from torch_geometric_fair.metrics.links.top_targets import dot_products
+from torch_geometric_fair.nn.embedding.blur import blurred, history_draws, person_draws
 from torch_geometric_fair.nn.embedding.fold_in import summary
 from torch_geometric_fair.nn.fairness.fan_filter import FANFilter, filter_from
 from torch_geometric_fair.utils.checks import check_at_least, check_index
@@ -25,7 +26,8 @@ from torch_geometric_fair.utils.pairs import as_pairs, checked_index
 
 _FORMAT = 3
 _TENSORS = ("source_vectors", "target_vectors", "newcomer", "seen", "suggestible")
-_OPTIONAL = ("groups", "offsets", "balanced_length", "fold_in", "guess", "guess_offsets")
+_FOR_NEW_PEOPLE = ("fold_in", "guess", "guess_offsets", "blur", "blur_keys")
+_OPTIONAL = ("groups", "offsets", "balanced_length", *_FOR_NEW_PEOPLE)
 _FILTER = "filter."
 _ELSEWHERE = "in its .private.safetensors file, which was not at hand when it was loaded"
 
@@ -58,6 +60,9 @@ class Recommender:
             guesses about their groups.
         guess_offsets: ``[num_guesses, num_targets]``. Times the guesses, they are added to a new
             person's scores.
+        blur: Three rows: a factor and a shift for a new person's filtered vector, and the spread
+            of the noise that it gains.
+        blur_keys: A secret number for each target. Those of a history seed its noise.
         filter: What cleans a new person's vector.
         recipe: How it was trained, and what was removed, for ``recommend --from``.
     """
@@ -75,6 +80,8 @@ class Recommender:
     fold_in: Tensor | None = None
     guess: Tensor | None = None
     guess_offsets: Tensor | None = None
+    blur: Tensor | None = None
+    blur_keys: Tensor | None = None
     filter: FANFilter | None = None
     recipe: dict[str, Any] = field(default_factory=dict)
 
@@ -108,6 +115,12 @@ class Recommender:
             or self.guess_offsets.shape[1:] != sizes[1:]
         ):
             raise InputError("the guesses and their offsets do not fit the vectors")
+        if self.blur is not None and (
+            self.blur_keys is None
+            or self.blur.shape != (3, self.learned)
+            or self.blur_keys.shape != sizes[1:]
+        ):
+            raise InputError("the blur and its keys do not fit the vectors")
 
     @property
     def is_one_sided(self) -> bool:
@@ -181,7 +194,13 @@ class Recommender:
         return pl.DataFrame(ends | {"rank": place + 1, "score": scores})
 
     def recommend_for(
-        self, history: Ids, k: int = 20, *, exclude: Ids = None, among: Ids = None
+        self,
+        history: Ids,
+        k: int = 20,
+        *,
+        person: Any = None,
+        exclude: Ids = None,
+        among: Ids = None,
     ) -> pl.DataFrame:
         """A table of ``target``, ``rank`` and ``score`` for someone whom the model never saw.
 
@@ -192,26 +211,29 @@ class Recommender:
         Args:
             history: The ids of the targets that this person likes, as for :meth:`vector_for`.
             k: The length of the list, which is shorter if the targets run out.
+            person: Their id, as for :meth:`vector_for`.
             exclude: Targets that it may not hold. Unknown ids are passed over.
             among: The only targets that it may hold, likewise.
         """
         history = _texts(history)
         rows = self._history_rows(history)
-        scores = self._target_matrix @ self._vector(rows).numpy()
+        scores = self._target_matrix @ self._vector(rows, person).numpy()
         if rows and self.guess is not None and self.guess_offsets is not None:
             guesses = self.guess[rows].sum(dim=0) / len(rows) ** 0.5 + self.guess[-1]
             scores += guesses.float().numpy() @ self.guess_offsets.float().numpy()
         return self._best(scores, k, self._allowed(exclude, among, history))
 
-    def vector_for(self, history: Ids) -> Tensor:
-        """The cleaned vector of someone whom the model never saw.
+    def vector_for(self, history: Ids, *, person: Any = None) -> Tensor:
+        """The vector of someone whom the model never saw. A removal filters it, and adds noise.
 
         Args:
             history: The ids of the targets that this person likes. Those that the model has no
                 vector for are skipped, and a warning counts them. With none left the result is
                 ``newcomer``, which suggests what is popular.
+            person: Any id of theirs, which then always gets the same noise. Without it the history
+                seeds the noise, but a history of one or two targets gets new noise in each call.
         """
-        return self._vector(self._history_rows(_texts(history)))
+        return self._vector(self._history_rows(_texts(history)), person)
 
     def _history_rows(self, history: list[str]) -> list[int]:
         matrix, asked = self._target_matrix, set(history)
@@ -230,13 +252,17 @@ class Recommender:
             warnings.warn(message, stacklevel=3)
         return rows.tolist()
 
-    def _vector(self, rows: list[int]) -> Tensor:
+    def _vector(self, rows: list[int], person: Any) -> Tensor:
         if not rows or self.fold_in is None:
             return self.newcomer.clone()
         total = self._target_matrix[rows, : self.learned].sum(axis=0, keepdims=True)
         inputs = summary(total, np.array([len(rows)]))[0]
         vector = torch.from_numpy(inputs @ self.fold_in.float().numpy())
         vector = self.filter(vector) if self.filter else vector
+        if self.blur is not None and self.blur_keys is not None:
+            blur, keys = self.blur.float().numpy(), self.blur_keys.numpy()
+            draws = history_draws(keys[rows]) if person is None else person_draws(keys, str(person))
+            vector = torch.from_numpy(blurred(vector.numpy(), blur, [draws]))
         return torch.cat([vector, self.newcomer[self.learned :]])
 
     def similar_items(

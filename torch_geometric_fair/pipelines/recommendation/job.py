@@ -22,6 +22,8 @@ from torch_geometric_fair.mixing.remove import Removal
 from torch_geometric_fair.nn import Recommender
 from torch_geometric_fair.pipelines.recommendation.lists import Lists
 from torch_geometric_fair.pipelines.recommendation.newcomers import Newcomers
+from torch_geometric_fair.pipelines.recommendation.route import Route
+from torch_geometric_fair.pipelines.recommendation.route_cleaning import RouteCleaner
 from torch_geometric_fair.pipelines.recommendation.training import TableTrainer
 from torch_geometric_fair.pipelines.recommendation.update import agreed
 from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
@@ -56,17 +58,16 @@ def recommend(ratings: Ratings, settings: RecommendSettings, fitter: Fitter) -> 
     tested, final = floored = lists.floored(*unlifted)
     if removal:
         tested, final = lists.balanced(*floored, sources, attributes, removal.limit)
-    newcomers = Newcomers([tested, final], lists.edges, trainer.free.width, seed, trainer.is_new)
+    newcomers = Newcomers.of(
+        [tested, final], lists.edges, lists.auditor, trainer.free.width, trainer.is_new
+    )
     if removes:
         padded = [each.padded(data.shape[0]) for each in ratings.nodes.attributes]
-        earlier = ratings.earlier.filter if ratings.earlier else None
-        if not newcomers.keeps_filter(earlier, padded, settings.max_auc):
-            newcomers.fit_filter(padded, settings.debias == "monet", settings.max_auc, fitter)
-    if removal:
-        newcomers.balance(padded, lists.auditor)
+        cleaner = RouteCleaner(newcomers, padded, min(settings.top, data.shape[1]), seed, fitter)
+        newcomers = cleaner.within(removal.limit, ratings.earlier) if removal else cleaner.linear()
     is_proved = bool(removal and removal.is_provable)
     recipe = trainer.recipe | {"is_proved": is_proved}
-    model = _model(data, final, lists.auditor.seen, newcomers, recipe)
+    model = _model(data, final, lists.auditor.seen, newcomers.final, recipe)
     table = model.recommend(k=settings.top)
 
     def again(told: list[Attribute]) -> Tensor:
@@ -113,7 +114,7 @@ def _check_fits(data: Interactions, settings: RecommendSettings) -> None:
 
 
 def _model(
-    data: Interactions, vectors: Vectors, seen: Pairs, newcomers: Newcomers, recipe: dict[str, Any]
+    data: Interactions, vectors: Vectors, seen: Pairs, route: Route, recipe: dict[str, Any]
 ) -> Recommender:
     rows, columns = map(in_order, (data.source_ids, data.target_ids))
     seen = seen if vectors.withheld is None else seen + vectors.withheld
@@ -125,7 +126,7 @@ def _model(
         arrays += [groups[rows], offsets[..., columns], np.array(length)]
     ids = data.source_ids[rows].to_list(), data.target_ids[columns].to_list()
     tensors: list[Any] = list(map(torch.from_numpy, arrays))
-    return replace(Recommender(*ids, *tensors), recipe=recipe, **newcomers.parts(columns))
+    return replace(Recommender(*ids, *tensors), recipe=recipe, **route.parts(columns))
 
 
 def _counts(data: Interactions, vectors: Vectors, full_lists: int) -> dict[str, Any]:
