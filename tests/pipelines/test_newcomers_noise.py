@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 import pytest
 import scipy.sparse
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
@@ -21,6 +22,7 @@ from torch_geometric_fair.metadata.attributes import as_attributes
 from torch_geometric_fair.metrics.intervals import Estimate
 from torch_geometric_fair.mixing.blurs import blurs, trusted_axes
 from torch_geometric_fair.nn.embedding.blur import blurred
+from torch_geometric_fair.pipelines.recommendation import job
 from torch_geometric_fair.pipelines.recommendation.newcomers import Newcomers
 from torch_geometric_fair.pipelines.recommendation.route_cleaning import RouteCleaner
 from torch_geometric_fair.pipelines.recommendation.vectors import Vectors
@@ -41,7 +43,17 @@ def likes(seed):
 
 
 @pytest.fixture(scope="module")
-def result():
+def watched():
+    with patch.object(job, "_model", wraps=job._model) as spy:
+        return trained(), spy.call_args.args
+
+
+@pytest.fixture(scope="module")
+def result(watched):
+    return watched[0]
+
+
+def trained():
     users, films = np.random.default_rng(0).permutation(np.argwhere(likes(0))).T
     edges = pl.DataFrame({"user": users, "film": films})
     nodes = pl.DataFrame({"id": USERS, "sex": np.array(["F", "M"])[SEX]})
@@ -68,6 +80,14 @@ def test_noise_hides_a_niche_that_the_filter_leaves_and_keeps_the_broad_taste(re
     assert result.report.figures["newcomers"]["noise_share"] == pytest.approx(share, abs=0.05)
     (tmp_path / "model.private.safetensors").unlink()
     assert (load(tmp_path).blur, load(tmp_path).blur_keys) == (None, None)
+
+
+def test_the_report_measures_the_very_lists_that_the_model_serves(watched):
+    result, (data, _, _, route, _) = watched
+    rows, films = np.arange(50), data.target_ids
+    for row, listed in zip(rows, route.lists(rows, 5).targets.numpy(), strict=True):
+        served = result.model.recommend_for(films[route.edges[[row]].indices].to_list(), 5)
+        assert served["target"].to_list() == films[listed].to_list()
 
 
 def without_noise(model):
@@ -156,6 +176,23 @@ def test_an_earlier_filter_is_kept_if_it_cleans_the_new_users(hides, monkeypatch
     earlier = SimpleNamespace(filter=lambda x: kept * x, blur=torch.eye(3)[:, [0] * 4])
     route = cleaner(3, new=600).within(0.6, earlier).final
     assert (route.filter is earlier.filter) == hides
+
+
+def test_an_update_does_not_keep_one_vector_for_all():
+    people = cleaner(3, new=600).within(0.6, SimpleNamespace(filter=None, blur=torch.zeros(3, 4)))
+    assert np.ptp(people.final.sources(people.held), axis=0).all()
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=25)
+@given(st.integers(2, 150), st.sampled_from([2, 3, 50]), st.sampled_from([0.1, 1]), st.booleans())
+def test_few_people_of_any_kind_get_finite_vectors(users, values, known, is_number):
+    generator = np.random.default_rng(0)
+    column = np.where(generator.random(users) < known, np.arange(users) % values, np.nan)
+    kind = "continuous" if is_number else "categorical"
+    attributes = as_attributes(torch.from_numpy(column), kind)
+    people = replace(cleaner(3, users), attributes=attributes, k=2).within(0.6, None)
+    assert np.isfinite(people.final.sources(people.fitted)).all()
 
 
 @pytest.mark.parametrize(("low", "passes"), [(0.58, True), (0.61, False)])

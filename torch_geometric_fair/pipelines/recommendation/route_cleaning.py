@@ -42,7 +42,7 @@ class RouteCleaner:
         """An update keeps the ``earlier`` filter and blur if they work on people they never saw."""
         announce("Fitting the filter for new people")
         people, route = self.newcomers, None
-        if earlier and earlier.blur is not None and people.are_held_new:
+        if earlier and earlier.blur is not None and earlier.blur[0].any() and people.are_held_new:
             kept = replace(people.final, filter=earlier.filter, blur=earlier.blur.numpy())
             route = kept if self._still_works(kept, limit) else None
         if not (route := route or self._gentlest(limit)):
