@@ -69,7 +69,7 @@ benchmark-kge: $(ENV)
 	for part in quality people against_pykeen; do $(BIN)/python -m benchmarks.kge.$$part || exit; done
 
 benchmark-links: $(ENV)
-	for part in gowalla movielens social scale serving; do $(BIN)/python -m benchmarks.links.$$part || exit; done
+	for part in gowalla movielens social scale serving newcomers; do $(BIN)/python -m benchmarks.links.$$part || exit; done
 
 benchmark-scale: $(ENV)
 	for part in stages against_release estimates sharded; do $(BIN)/python -m benchmarks.scale.$$part || exit; done
