@@ -16,7 +16,7 @@ from torch_geometric_fair import pipelines
 from torch_geometric_fair.audit import audit_embeddings
 from torch_geometric_fair.metrics import list_leakage, list_metrics
 
-SEEDS = {"ml-100k": 3, "ml-1m": 3, "pokec": 1, "oklahoma": 1}
+SEEDS = {"ml-100k": 3, "ml-1m": 6, "pokec": 1, "oklahoma": 1}
 COLUMNS = "People", "Noise", "Vectors", "Lists", "NDCG", "Popular", "Of retraining", "Worst group"
 
 

@@ -164,6 +164,14 @@ def test_a_history_that_tells_nothing_needs_no_filter_and_no_noise():
     assert (route.sources(rows) == clean.newcomers.final.sources(rows)).all()
 
 
+def test_a_filtered_vector_is_a_fifth_noise_even_if_the_check_sees_no_leak():
+    """With a tenth, a filter that passed left MovieLens 1M's new users readable at 0.62."""
+    people = cleaner(3).within(0.6, None)
+    route, rows = people.final, people.held
+    x, quiet = route.sources(rows), replace(route, blur=None).sources(rows)
+    assert (x - quiet).var(axis=0).sum() / x.var(axis=0).sum() == pytest.approx(0.2, abs=0.03)
+
+
 def test_with_too_few_people_to_check_all_get_the_same_vector():
     people = cleaner(3, users=24).within(0.6, None)
     assert not np.ptp(people.final.sources(people.held), axis=0).any()

@@ -10,8 +10,9 @@ from torch_geometric_fair.mixing import geometry
 from torch_geometric_fair.mixing.classes import classes_of
 
 _FEWEST_MEMBERS = 100
-# As multiples of the vectors' own spread. Beyond the loudest, the vector is turned down instead.
-_LEVELS, _LOUDEST = (0.35, 0.5, 0.6, 0.7, 0.85, 1, 1.2, 1.4, 1.7, 2, 2.5, 3.2, 4.5, 8), 1.4
+# As multiples of the vectors' own spread. The first covers a leak that is too faint for the check.
+# Beyond the loudest, the vector is turned down instead.
+_LEVELS, _LOUDEST = (0.5, 0.6, 0.7, 0.85, 1, 1.2, 1.4, 1.7, 2, 2.5, 3.2, 4.5, 8), 1.4
 
 
 def trusted_axes(attributes: list[Attribute], limit: float) -> float:
