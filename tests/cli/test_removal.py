@@ -20,7 +20,7 @@ from torch_geometric_fair.pipelines.demo_data import (
     write_social_graph,
 )
 
-SIZE = 1600
+SIZE = 3200  # with half as many, one draw in twenty fails the gate, and processors draw differently
 
 
 @pytest.fixture

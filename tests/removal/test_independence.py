@@ -17,11 +17,14 @@ from torch_geometric_fair.utils.errors import RemovalWarning
 )
 def test_the_attribute_goes_and_the_rest_stays(form, monkeypatch):
     rows, channels = {"a small group": (900, 48), "regions": (3300, 6)}.get(form, (900, 6))
-    x, metadata = torch.randn(rows, channels), torch.arange(rows) % 2
+    # The input's bytes seed the removal, and the last bits of torch.randn vary with the processor.
+    generator = np.random.default_rng(0)
+    x = torch.from_numpy(generator.standard_normal((rows, channels), np.float32))
+    metadata = torch.arange(rows) % 2
     if form == "many classes":
         metadata = torch.arange(rows) % 9
     elif form == "a number":
-        metadata = torch.rand(rows)
+        metadata = torch.from_numpy(generator.random(rows, np.float32))
     elif form == "regions":
         monkeypatch.setattr(geometry, "_EXACT_ROWS", 1000)
         monkeypatch.setattr(geometry, "_PAIRS", 0)
